@@ -1,0 +1,63 @@
+"""Write a file whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_destination(path: str | os.PathLike[str], *, overwrite: bool) -> None:
+    """Raise the OSError that `atomic_path` would raise for this path."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise FileNotFoundError(
+            f"Cannot write {path}: the folder {path.parent} does not exist; create it first."
+        )
+    if path.is_dir():
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder; give a file name.")
+    if path.exists() and not path.is_file():
+        raise OSError(f"Cannot write {path}: it is a device or a pipe; give a file name.")
+    if not overwrite and os.path.lexists(path):
+        raise FileExistsError(
+            f"Cannot write {path}: it already exists; choose another name, "
+            "or pass overwrite=True (--force on the command line)."
+        )
+    if not os.access(path.parent, os.W_OK | os.X_OK):
+        raise PermissionError(
+            f"Cannot write {path}: the folder {path.parent} is not writable; choose another."
+        )
+
+
+@contextmanager
+def atomic_path(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[Path]:
+    """Give a temporary name to write to, and rename it to `path` on success.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The final name.
+    overwrite : bool
+        Whether an existing file may be replaced.
+
+    Yields
+    ------
+    pathlib.Path
+        An unused name in the same folder, with the same suffix. After an error or an
+        interrupt, that file is removed and `path` is as it was.
+
+    Raises
+    ------
+    OSError
+        If the folder is missing or read-only, or the file exists and `overwrite` is false.
+    """
+    path = Path(path)
+    check_destination(path, overwrite=overwrite)
+    # Not tempfile, whose files only their owner can read. Writers go by the end of the name.
+    temporary = path.with_name(f".{os.urandom(8).hex()}.{path.name[-32:]}")
+    try:
+        yield temporary
+        # Another process may have taken the name during a long write.
+        check_destination(path, overwrite=overwrite)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
