@@ -1,0 +1,9 @@
+"""Read and write images and volumes, with their geometry."""
+
+from voxmeans._atomic import atomic_path
+from voxmeans.io._palette import palette
+from voxmeans.io._read import read
+from voxmeans.io._scan import Scan
+from voxmeans.io._write import check_writable, write
+
+__all__ = ["Scan", "atomic_path", "check_writable", "palette", "read", "write"]

@@ -1,0 +1,130 @@
+"""NIfTI-1 and NIfTI-2, through nibabel. The spatial axes stay in nibabel's order, (i, j, k)."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from nibabel.affines import voxel_sizes
+from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
+
+from voxmeans.io._colour import colour_scan
+from voxmeans.io._errors import MAX_DEFLATE_RATIO, Refusal, check_claimed_size
+from voxmeans.io._scan import Scan
+from voxmeans.io._units import MILLIMETRES, standard_unit
+
+_RGB = np.dtype([("R", "u1"), ("G", "u1"), ("B", "u1")])
+_NIFTI_1_MAX_LENGTH = 32767
+_UNIT_CODES = {"m": 1, "mm": 2, "um": 3}
+_SPACE_UNIT_BITS = 0b111
+_UNIT_STAND_INS = {"nm": "um", "cm": "mm", "inch": "mm"}
+
+
+def read(path: Path, *, as_labels: bool) -> Scan:
+    image = nibabel.load(path, mmap=False)
+    if not isinstance(image, nibabel.Nifti1Image):
+        raise Refusal("it holds surface data, not voxels; export a volume")
+    ratio = MAX_DEFLATE_RATIO if path.suffix.lower() == ".gz" else 1
+    check_claimed_size(
+        image.shape, image.get_data_dtype().itemsize, room=path.stat().st_size * ratio
+    )
+    scan = _values(np.asarray(image.dataobj))
+    return _with_geometry(scan, image.header)
+
+
+def _values(stored: np.ndarray) -> Scan:
+    """Move the file's axes (i, j, k, t, c) to ([t,] i, j, k [, c])."""
+    space = stored.shape[:3]
+    frames, channels, *others = (*stored.shape[3:], 1, 1)
+    is_rgb = stored.dtype.names is not None
+    if max(others, default=1) > 1 or (is_rgb and channels > 1):
+        raise Refusal(f"its shape {stored.shape} goes beyond space, time and channels; split it")
+    stored = stored.reshape(*space, frames, channels)
+    if is_rgb:
+        stored = structured_to_unstructured(stored[..., 0])
+    stored = np.moveaxis(stored, -2, 0) if frames > 1 else stored[..., 0, :]
+    samples = np.ascontiguousarray(stored, dtype=stored.dtype.newbyteorder("="))
+    alpha = None
+    if is_rgb and samples.shape[-1] == 4:
+        samples, alpha = samples[..., :3], samples[..., 3]
+    scan = colour_scan(samples, alpha=alpha, is_rgb=is_rgb)
+    return replace(scan, time_axis=0 if frames > 1 else None)
+
+
+def _with_geometry(scan: Scan, header: nibabel.Nifti1Header) -> Scan:
+    n_axes = len(scan.spatial_shape)
+    affine = header.get_best_affine()
+    unit_code = int(header["xyzt_units"]) & _SPACE_UNIT_BITS
+    unit = next((name for name, code in _UNIT_CODES.items() if code == unit_code), None)
+    # Through text, so that the 0.7 of a 32-bit header does not become 0.699999988.
+    spacing = tuple(float(str(zoom)) for zoom in header.get_zooms()[:n_axes])
+    if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
+        return replace(scan, spacing=spacing, unit=unit) if np.isfinite(spacing).all() else scan
+    sizes = voxel_sizes(affine)[:n_axes]
+    if not np.allclose(spacing, sizes, rtol=1e-5, atol=0):
+        spacing = tuple(sizes.tolist())  # Some writers set the sform and forget pixdim.
+    sform_code, qform_code = int(header["sform_code"]), int(header["qform_code"])
+    return replace(
+        scan,
+        spacing=spacing,
+        unit=unit,
+        affine=affine,
+        qform=header.get_qform() if sform_code and qform_code else None,
+        sform_code=sform_code,
+        qform_code=qform_code,
+    )
+
+
+def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
+    if dtype.kind == "b" or dtype in (np.float16, np.longdouble):
+        raise Refusal(f"NIfTI does not hold {dtype} values; convert them to uint8 or float32")
+
+
+def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
+    stored = _stored_values(scan)
+    is_long = max(stored.shape) > _NIFTI_1_MAX_LENGTH
+    # A new header: a reused one would bring its scale factor and its patient details along.
+    image = (nibabel.Nifti2Image if is_long else nibabel.Nifti1Image)(
+        stored, affine=None, dtype=stored.dtype
+    )
+    header = image.header
+    unit, rescale = _stored_unit(scan.unit)
+    affine = _affine_of_stack(scan) if scan.affine is None else scan.affine
+    header.set_sform(rescale @ affine, code=scan.sform_code)
+    header.set_qform(rescale @ (affine if scan.qform is None else scan.qform), code=scan.qform_code)
+    header["xyzt_units"] = _UNIT_CODES.get(unit, 0)
+    if top_label is not None:
+        header.set_intent("label")
+        header["cal_max"] = top_label
+    elif stored.ndim == 5:
+        header.set_intent("vector")
+    image.to_file_map(image.make_file_map({"image": str(path)}))
+
+
+def _stored_values(scan: Scan) -> np.ndarray:
+    """Move the axes ([t,] i, j [, k] [, c]) to the file's (i, j, k, t, c)."""
+    data, has_channels = scan.data, scan.channel_axis == -1
+    if has_channels and data.shape[-1] == 3 and data.dtype == np.uint8:
+        data, has_channels = unstructured_to_structured(data, _RGB), False
+    if scan.time_axis is None and not has_channels:
+        return data
+    frames = 1 if scan.time_axis is None else len(data)
+    data = np.moveaxis(data.reshape(frames, *(*scan.spatial_shape, 1)[:3], -1), 0, 3)
+    return data if has_channels else data[..., 0]
+
+
+def _stored_unit(unit: str | None) -> tuple[str, np.ndarray]:
+    """Give the nearest unit that NIfTI knows, and the matrix that converts to it."""
+    unit = standard_unit(unit) or ""
+    stored = _UNIT_STAND_INS.get(unit, unit)
+    factor = 1.0 if stored == unit else MILLIMETRES[unit] / MILLIMETRES[stored]
+    return stored, np.diag([factor, factor, factor, 1.0])
+
+
+def _affine_of_stack(scan: Scan) -> np.ndarray:
+    """Place ([z,] y, x) where ITK places a TIFF or PNG: x to the left, y to the back, z up."""
+    n_axes = len(scan.spatial_shape)
+    steps = np.ones(4)
+    steps[:n_axes] = scan.spacing or 1.0
+    world_axes = [2, 1, 0, 3] if n_axes == 3 else [1, 0, 2, 3]
+    return np.diag([-1.0, -1.0, 1.0, 1.0])[:, world_axes] * steps

@@ -1,0 +1,42 @@
+"""Geometry as one line of JSON, for formats that have no field of their own for it."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+from voxmeans.io._scan import Scan
+
+NOTE_KEY = "voxmeans"
+
+
+def geometry_note(scan: Scan) -> str:
+    """Describe the geometry of a scan."""
+    fields = {
+        "shape": scan.spatial_shape,
+        "spacing": scan.spacing,
+        "unit": scan.unit,
+        "affine": scan.affine,
+        "qform": scan.qform,
+        "codes": (scan.sform_code, scan.qform_code),
+    }
+    return json.dumps(fields, separators=(",", ":"), default=lambda array: array.tolist())
+
+
+def with_note(scan: Scan, note: str | None) -> Scan:
+    """Give a scan the geometry of a note, unless an editor has since changed its shape."""
+    if note is None:
+        return scan
+    fields = json.loads(note)
+    if tuple(fields["shape"]) != scan.spatial_shape:
+        return scan
+    sform_code, qform_code = fields["codes"]
+    return replace(
+        scan,
+        spacing=fields["spacing"] and tuple(map(float, fields["spacing"])),
+        unit=fields["unit"],
+        affine=fields["affine"] and np.array(fields["affine"]),
+        qform=fields["qform"] and np.array(fields["qform"]),
+        sform_code=sform_code,
+        qform_code=qform_code,
+    )
