@@ -1,9 +1,12 @@
 """An array with the axes and geometry that its file states."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from voxmeans._axes import ChannelAxis, find_channel_axis
+from voxmeans.io._units import MILLIMETRES, standard_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Scan:
     data: np.ndarray = field(repr=False)
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
-    channel_axis: int | Literal["auto"] | None = None
+    channel_axis: ChannelAxis = None
     time_axis: int | None = None
     mask: np.ndarray | None = field(default=None, repr=False)
     affine: np.ndarray | None = field(default=None, repr=False)
@@ -50,3 +53,42 @@ class Scan:
         start = 1 if self.time_axis == 0 else 0
         stop = -1 if self.channel_axis == -1 else None
         return self.data.shape[start:stop]
+
+    @property
+    def spacing_mm(self) -> tuple[float, ...] | None:
+        """`spacing` in millimetres, or as it is if its unit is not known."""
+        factor = MILLIMETRES.get(self.unit or "", 1.0)
+        return self.spacing and tuple(step * factor for step in self.spacing)
+
+    def with_spacing(self, spacing: Sequence[float], unit: str | None = None) -> "Scan":
+        """The scan with another voxel size: one number, or one for each spatial axis.
+
+        The unit stays if none is given. The origin and the directions of the axes stay.
+        """
+        ndim = len(self.spatial_shape)
+        steps = tuple(spacing) * (ndim if len(spacing) == 1 else 1)
+        if len(steps) != ndim:
+            raise ValueError(f"spacing needs one number for each of {ndim} axes, not {steps}.")
+        unit = standard_unit(unit) or self.unit
+        affine = None
+        if self.affine is not None:
+            affine = self.affine.copy()
+            if unit in MILLIMETRES and self.unit in MILLIMETRES:
+                affine[:3] *= MILLIMETRES[self.unit] / MILLIMETRES[unit]
+            affine[:3, :ndim] *= steps / np.linalg.norm(affine[:3, :ndim], axis=0)
+        return replace(self, spacing=steps, unit=unit, affine=affine, qform=None)
+
+    def with_channel_axis(self, channel_axis: ChannelAxis) -> "Scan":
+        """The scan with any channels last. Only a file that states no axes takes another axis."""
+        if self.channel_axis != "auto":
+            if channel_axis not in ("auto", self.channel_axis):
+                raise ValueError("This file states its own axes; leave out channel_axis.")
+            return self
+        axis, has_alpha = find_channel_axis(self.data, channel_axis)
+        if axis is None:
+            return replace(self, channel_axis=None)
+        if has_alpha:
+            return replace(
+                self, data=self.data[..., :3], channel_axis=-1, mask=self.data[..., 3] > 0
+            )
+        return replace(self, data=np.moveaxis(self.data, axis, -1), channel_axis=-1)

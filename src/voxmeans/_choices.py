@@ -1,0 +1,11 @@
+"""The names and limits that options take. The command reads them without importing Numba."""
+
+METHODS = ("kmeans",)
+FEATURE_NAMES = ("intensity", "lab", "position", "mean", "histogram")
+STARTS = ("auto", "random", "k-means++", "spread", "intensity")
+
+MAX_CLUSTERS = 1024
+MAX_RADIUS = 256
+MAX_BINS = 256
+MAX_ITERATIONS = 1_000_000
+MAX_WORKERS = 1024

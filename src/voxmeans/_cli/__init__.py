@@ -1,0 +1,50 @@
+"""The `voxmeans` command. It only presents what the library does."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from voxmeans import __version__
+from voxmeans._cli.compare import compare
+from voxmeans._cli.errors import BAD_DATA, DATA_ERRORS, INTERRUPTED, one_line
+from voxmeans._cli.phantom import phantom
+from voxmeans._cli.segment import segment
+
+
+@click.group(
+    commands=[segment, compare, phantom], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="voxmeans")
+def command() -> None:
+    """Split images and volumes into their materials, tissues or textures."""
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit code. An error is one line, with no traceback."""
+    try:
+        return command.main(arguments, "voxmeans", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return error.exit_code
+    except click.ClickException as error:
+        message, code = error.format_message(), error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        message, code = "Interrupted.", INTERRUPTED
+    except DATA_ERRORS as error:
+        message, code = one_line(error), BAD_DATA
+    click.echo(f"Error: {' '.join(message.split())}", err=True)
+    return code
+
+
+def main() -> None:
+    # Nothing here gains from BLAS threads, and starting them is slow.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba's import makes many objects that live to the end; looking through them takes a third
+    # of a short run.
+    gc.set_threshold(500_000)
+    code = run()
+    gc.freeze()
+    sys.exit(code)

@@ -1,0 +1,26 @@
+"""Exit codes, and errors as users read them."""
+
+BAD_DATA = 1
+INTERRUPTED = 130
+
+DATA_ERRORS = (ValueError, TypeError, OSError, ImportError, MemoryError)
+
+_AS_FLAGS = {
+    "pass overwrite=True (--force on the command line)": "pass --force",
+    "channel_axis=None": "--channel-axis none",
+    "channel_axis=-1": "--channel-axis -1",
+    "channel_axis": "--channel-axis",
+    "n_clusters": "-k",
+}
+
+
+def one_line(error: Exception) -> str:
+    """The library's message, with its keywords spelt as flags."""
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this input; crop or split it."
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"Cannot open {error.filename}: {(error.strerror or '').lower()}."
+    for keyword, flag in _AS_FLAGS.items():
+        message = message.replace(f" {keyword}", f" {flag}")
+    return message

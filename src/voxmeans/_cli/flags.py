@@ -1,0 +1,70 @@
+"""Flags that several commands share, and the parsing of flag values."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from voxmeans._choices import FEATURE_NAMES
+
+FILE = click.Path(path_type=Path)
+
+output = click.option("-o", "--output", type=FILE, required=True, help="The file to write.")
+force = click.option("--force", is_flag=True, help="Replace files that exist.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+
+
+def features(text: str) -> dict[str, float]:
+    """Parse `histogram` or `lab,position=0.3`."""
+    weights = {}
+    for part in text.split(","):
+        name, _, weight = part.strip().partition("=")
+        if name not in FEATURE_NAMES or name in weights:
+            raise ValueError(f"name each of {', '.join(FEATURE_NAMES)} at most once, not {name!r}.")
+        weights[name] = positive(weight or "1")
+    return weights
+
+
+def positive(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise ValueError(f"{text!r} is not a number above 0.")
+    return number
+
+
+def spacing(text: str) -> tuple[float, ...]:
+    return tuple(positive(part) for part in text.split(","))
+
+
+def shape(text: str) -> tuple[int, ...]:
+    sides = text.replace("x", ",").split(",")
+    if len(sides) not in (2, 3) or not all(side.strip().isdecimal() for side in sides):
+        raise ValueError(f"give 2 or 3 whole numbers, such as 64,128,128, not {text!r}.")
+    return tuple(map(int, sides))
+
+
+def channel_axis(text: str) -> int | str | None:
+    if text in ("auto", "none"):
+        return "auto" if text == "auto" else None
+    if not text.removeprefix("-").isdecimal():
+        raise ValueError(f"give an axis such as -1, or none, not {text!r}.")
+    return int(text)
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The flags that were typed. The library holds the defaults of the others."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    """No output may replace an input or another output, even with --force."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise click.UsageError(f"{path} is named twice; give each output a name of its own.")
+        taken.add(path.resolve())

@@ -1,0 +1,27 @@
+"""The result of `voxmeans segment`, as text."""
+
+from typing import Any
+
+import click
+
+from voxmeans._cli.display import number, print_table
+
+
+def print_result(result: dict[str, Any]) -> None:
+    k = result["n_clusters"]
+    click.echo(
+        f"{k} class{'es' * (k > 1)} by {result['method']} on {', '.join(result['features'])}"
+    )
+    if not result["converged"]:
+        click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
+    rows = result["classes"]
+    columns = {
+        "Label": [str(row["label"]) for row in rows],
+        "Count": [str(row["count"]) for row in rows],
+        "Fraction": [f"{row['fraction']:.3%}" for row in rows],
+    }
+    for key, power in (("area", "^2"), ("volume", "^3"), ("mean", ""), ("std", "")):
+        if rows and key in rows[0]:
+            unit = f" ({result['unit']}{power})" if power and result["unit"] else ""
+            columns[key.capitalize() + unit] = [number(row[key]) for row in rows]
+    print_table(list(columns), list(zip(*columns.values(), strict=True)))

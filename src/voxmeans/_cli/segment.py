@@ -1,0 +1,87 @@
+"""`voxmeans segment`: its flags. The work is in `job`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from voxmeans import _choices as choices
+from voxmeans._cli import flags
+
+_FIT_FLAGS = ("n_clusters", "method", "features", "radius", "n_bins", "init", "max_num_iter", "rng")
+
+
+@click.command()
+@click.argument("source", metavar="INPUT", type=flags.FILE)
+@flags.output
+@click.option(
+    "-k",
+    "--n-clusters",
+    type=click.IntRange(1, choices.MAX_CLUSTERS),
+    help="The number of classes.",
+)
+@click.option("--method", type=click.Choice(choices.METHODS))
+@click.option(
+    "--features",
+    type=flags.features,
+    metavar="NAME[=WEIGHT],...",
+    help=f"Any of {', '.join(choices.FEATURE_NAMES)}.  [default: intensity]",
+)
+@click.option(
+    "--radius",
+    type=click.IntRange(0, choices.MAX_RADIUS),
+    help="Half the width of the window, in pixels.  [default: 4]",
+)
+@click.option(
+    "--n-bins", type=click.IntRange(2, choices.MAX_BINS), help="Histogram bins.  [default: 16]"
+)
+@click.option("--init", type=click.Choice(choices.STARTS), help="The start.  [default: auto]")
+@click.option(
+    "--max-num-iter",
+    type=click.IntRange(1, choices.MAX_ITERATIONS),
+    help="The most iterations.  [default: 300]",
+)
+@click.option("--rng", type=click.IntRange(0), help="The seed of a drawn start.  [default: 0]")
+@click.option("--mask", type=flags.FILE, help="Segment only where this file is not 0.")
+@click.option(
+    "--spacing",
+    type=flags.spacing,
+    metavar="[Z,]Y,X",
+    help="The size of a pixel, in place of the file's.",
+)
+@click.option("--unit", help="The unit of --spacing, such as mm or um.")
+@click.option(
+    "--channel-axis",
+    type=flags.channel_axis,
+    default="auto",
+    metavar="AXIS|none",
+    help="The axis of channels, for a file that does not state it.",
+)
+@click.option("--model", type=flags.FILE, help="Apply this saved model; fit nothing.")
+@click.option("--save-model", type=flags.FILE, help="Also write the model, as JSON.")
+@click.option("--mean-colors", type=flags.FILE, help="Also write each class in its mean colour.")
+@click.option(
+    "--workers", type=click.IntRange(1, choices.MAX_WORKERS), help="Threads.  [default: all cores]"
+)
+@flags.as_json
+@flags.force
+def segment(source: Path, as_json: bool, **values: Any) -> None:
+    """Split INPUT into classes, numbered from 1, dark to bright, and print their sizes."""
+    fit_options = flags.given(**{name: values.pop(name) for name in _FIT_FLAGS})
+    if values["model"] and fit_options:
+        flag = next(iter(fit_options)).replace("_", "-")
+        raise click.UsageError(f"--{flag} has no effect with --model, which fits nothing.")
+    if not values["model"] and "n_clusters" not in fit_options:
+        raise click.UsageError("Give the number of classes with -k, or a saved --model.")
+    if values["unit"] and not values["spacing"]:
+        raise click.UsageError("--unit needs --spacing.")
+
+    from voxmeans._cli import display, job, results
+
+    settings = job.Settings(fit_options=fit_options, **values)
+    flags.check_distinct([source, settings.mask, settings.model], settings.outputs)
+    result = job.run(source, settings)
+    if as_json:
+        display.print_json(result)
+    else:
+        results.print_result(result)

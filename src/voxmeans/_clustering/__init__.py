@@ -1,0 +1,1 @@
+"""Clustering of weighted points, with no notion of an image."""

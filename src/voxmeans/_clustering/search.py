@@ -1,0 +1,41 @@
+"""The default start: many cheap runs on a coarse summary, the best of them finished in full."""
+
+import math
+
+import numpy as np
+
+from voxmeans._clustering.lloyd import Partition, Points, lloyd, tally, try_starts
+from voxmeans._clustering.seeding import plus_plus_starts
+
+_TRIAL_ITERATIONS = 30
+
+
+def search(points: Points, k: int, max_num_iter: int, thorough: bool = True) -> Partition:
+    """Find a good partition. It takes no seed, so it is the same on every run.
+
+    Unless `thorough`, a coarser summary and fewer finalists halve the time.
+    """
+    rng = np.random.default_rng(0)
+    summary = _condense(points, max(128 if thorough else 64, 8 * k), rng)
+    if len(summary) < k:
+        summary = points
+    n_starts = min(max(256 // k, 2), 32)
+    starts = plus_plus_starts(summary, rng.random((n_starts, k, 2 + int(math.log(k)))))
+    centers, errors = try_starts(summary, starts, _TRIAL_ITERATIONS)
+    contends = (np.diff(errors, prepend=0) > 1e-3 * errors[0]) & (errors < 1.1 * errors[0])
+    finalists = centers[contends][: 4 if thorough else 2]
+    if len(finalists) > 1:
+        centers, _ = try_starts(points, finalists, _TRIAL_ITERATIONS, 1e-3)
+    return lloyd(points, centers[0], max_num_iter)
+
+
+def _condense(points: Points, size: int, rng: np.random.Generator) -> Points:
+    """Replace the points by the weighted means of many small clusters."""
+    if len(points) <= 2 * size:
+        return points
+    # Enough of the points to seed from, in no order that could alias with theirs.
+    index = rng.integers(len(points), size=min(8 * size, len(points)))
+    few = Points.of(points.table[:, index], points.weights[index])
+    sums = tally(points, plus_plus_starts(few, rng.random((1, size, 1)))[0]).sums
+    sums = sums[sums[:, -1] > 0].T
+    return Points.of(sums[:-1] / sums[-1], sums[-1])

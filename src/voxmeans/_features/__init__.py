@@ -1,0 +1,12 @@
+"""Feature vectors, one file a feature."""
+
+from voxmeans._features.base import Feature
+from voxmeans._features.histogram import Histogram
+from voxmeans._features.intensity import Intensity
+from voxmeans._features.lab import Lab
+from voxmeans._features.mean import Mean
+from voxmeans._features.position import Position
+
+FEATURES: dict[str, type[Feature]] = {
+    kind.name: kind for kind in (Intensity, Lab, Position, Mean, Histogram)
+}

@@ -1,0 +1,184 @@
+"""The space that is clustered: one feature, or several side by side with weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from voxmeans._blocks import Box, Runner, Shape
+from voxmeans._clustering.lloyd import Nearest, Points
+from voxmeans._features import FEATURES
+from voxmeans._features.base import Feature, Grid, Setup
+from voxmeans._features.histogram import Histogram
+from voxmeans._features.intensity import Intensity
+from voxmeans._features.mean import Mean
+from voxmeans._sample import Sample
+from voxmeans._volume import Block, BlockLabeller, Spacing, Volume
+
+_FARTHEST = 1e15  # in spreads; squares of this still fit in single precision
+
+
+@dataclass(frozen=True)
+class Space:
+    """Vectors are clustered as `(vector - offset) * gain`, which suits single precision.
+
+    Alone, a feature's gain is a power of two and changes no result. In a mix it is the feature's
+    weight over its spread, so that equal weights count equally.
+    """
+
+    features: tuple[Feature, ...]
+    n_channels: int
+    spacing: Spacing | None  # of the image that was fitted
+    offset: tuple[float, ...]  # for each coordinate
+    gains: tuple[float, ...]  # for each feature
+
+    @classmethod
+    def of_values(cls, volume: Volume, offset: float, spread: float) -> "Space":
+        """The space of one channel of intensity."""
+        return cls((Intensity(),), 1, volume.spacing, (offset,), (_unit_gain(spread),))
+
+    @classmethod
+    def fit(
+        cls,
+        weights: Mapping[str, float],
+        setup: Setup,
+        volume: Volume,
+        sample: Sample,
+        runner: Runner,
+    ) -> tuple["Space", Points]:
+        """Fix bins and scales from a sample. Return the space, and the sample's points in it."""
+        features = tuple(FEATURES[name].fit(setup) for name in weights)
+        space = cls(features, volume.n_channels, volume.spacing, (), ())
+        halo = space.halo(setup.grid)
+
+        def vectors_at(place: tuple[Box, np.ndarray]) -> list[np.ndarray]:
+            block = volume.read(place[0], halo)
+            return [feature.vectors(block, setup.grid, place[1]) for feature in features]
+
+        if features == (Intensity(),):
+            tables = [sample.values]
+        else:
+            parts = list(runner.map(vectors_at, sample.places, "Sampling features"))
+            tables = [np.concatenate(blocks, axis=1) for blocks in zip(*parts, strict=True)]
+        offsets, gains = [], []
+        for table, weight in zip(tables, weights.values(), strict=True):
+            few = np.sort(table[:, :: -(-table.shape[1] // 64)], axis=1)
+            offsets += few[:, few.shape[1] // 2].tolist()
+            if len(features) == 1:
+                quarter = few.shape[1] // 4
+                spread = (few[:, -1 - quarter].astype(np.float64) - few[:, quarter]).max()
+                gains.append(_unit_gain(spread or float(table.max()) - float(table.min())))
+            else:
+                gains.append(weight / (math.sqrt(table.var(axis=1, dtype=np.float64).sum()) or 1))
+        space = replace(space, offset=tuple(offsets), gains=tuple(gains))
+        return space, space.points(np.concatenate(tables))
+
+    def check(self) -> None:
+        """Refuse a loaded space that a fit could not have made: kernels do not check bounds."""
+        if len(self.gains) != len(self.features) or len(self.offset) != sum(self.widths):
+            raise ValueError("the scales do not fit the features")
+        if not self.features or min(self.gains + (self.spacing or ())) <= 0:
+            raise ValueError("a scale is not above 0")
+        names = [feature.name for feature in self.features]
+        if names != [name for name in FEATURES if name in names]:
+            raise ValueError("the features are repeated or out of order")
+        for feature in self.features:
+            if not feature.suits(self.n_channels):
+                raise ValueError(f"the {feature.name} feature is out of range")
+
+    @property
+    def is_one_value(self) -> bool:
+        return self.n_channels == 1 and self.features == (Intensity(),)
+
+    @cached_property
+    def widths(self) -> list[int]:
+        return [feature.width(self.n_channels) for feature in self.features]
+
+    @cached_property
+    def gain(self) -> np.ndarray:
+        return np.repeat(self.gains, self.widths)
+
+    def scaled(self, centers: np.ndarray) -> np.ndarray:
+        return np.clip((centers - self.offset) * self.gain, -_FARTHEST, _FARTHEST)
+
+    def natural(self, centers: np.ndarray) -> np.ndarray:
+        return centers / self.gain + self.offset
+
+    def natural_error(self, inertia: float) -> float:
+        """A squared error in the feature's own units; a mix has none, and keeps the scaled ones."""
+        return inertia / self.gains[0] / self.gains[0] if len(self.gains) == 1 else inertia
+
+    def points(self, vectors: np.ndarray, weights: np.ndarray | None = None) -> Points:
+        precision = np.result_type(vectors, np.float32)
+        table = vectors - np.array(self.offset, precision)[:, np.newaxis]
+        with np.errstate(over="ignore"):
+            table *= self.gain.astype(precision)[:, np.newaxis]
+        return Points.of(table.clip(-_FARTHEST, _FARTHEST, out=table), weights)
+
+    def grid(self, volume: Volume) -> Grid:
+        return grid_of(volume, self.spacing)
+
+    def halo(self, grid: Grid) -> Shape:
+        return tuple(map(max, zip(*(feature.halo(grid) for feature in self.features), strict=True)))
+
+    def window_bytes(self, k: int) -> int:
+        """About how much memory the windows take for each voxel of a block that is labelled."""
+        if len(self.features) == 1:
+            return 32 * isinstance(self.features[0], Mean)
+        return 32 + (32 + 4 * k) * isinstance(self.features[-1], Histogram)
+
+    def valid_points(self, block: Block, grid: Grid) -> tuple[Points, np.ndarray]:
+        """Every valid voxel of a block's core as a point, and its flat position."""
+        valid = block.core_valid
+        index = np.arange(math.prod(block.core_shape)) if valid is None else np.flatnonzero(valid)
+        vectors = [feature.vectors(block, grid, index) for feature in self.features]
+        return self.points(np.concatenate(vectors)), index
+
+    def labeller(self, grid: Grid, centers: np.ndarray) -> BlockLabeller:
+        """A function that writes the nearest of these centres, from 1, for a block's core."""
+        if len(self.features) == 1 and isinstance(self.features[0], Histogram):
+            return self.features[0].labeller(grid, centers)
+        # A histogram comes last, and adds its distances with no vectors formed.
+        last = self.features[-1]
+        histogram = last if isinstance(last, Histogram) else None
+        plain = self.features[:-1] if histogram else self.features
+        d = sum(self.widths[: len(plain)])
+        nearest = Nearest(np.array(self.offset[:d]), self.gain[:d], self.scaled(centers)[:, :d])
+
+        def label(block: Block, labels: np.ndarray) -> None:
+            planes = [feature.vectors(block, grid) for feature in plain]
+            head_start = None
+            if histogram:
+                head_start = histogram.distances(block, grid, centers[:, d:], self.gains[-1])
+            nearest.label(
+                planes[0] if len(plain) == 1 else np.concatenate(planes), head_start, labels
+            )
+
+        return label
+
+
+def grid_of(volume: Volume, fitted: Spacing | None) -> Grid:
+    """A volume's grid, in the length unit of a fit on an image with the `fitted` spacing.
+
+    An image with no spacing is taken to share the fitted one. A fit with none measures in pixels.
+    """
+    spacing = volume.spacing or fitted or (1.0,)
+    grid = Grid(volume.shape, volume.ndim, (spacing[-1], spacing[-1], *spacing)[-3:])
+    if fitted is None:
+        return replace(grid, steps=tuple(step / grid.finest for step in grid.steps))
+    return grid
+
+
+def block_size(volume: Volume, halo: Shape, bytes_per_voxel: int = 8) -> int:
+    """Voxels in a block: few enough to share out, yet many beside the halo and for each call."""
+    beside_halo = math.prod(
+        min(12 * reach, length) or 1 for reach, length in zip(halo, volume.shape, strict=True)
+    )
+    usual = min(max(volume.size // 4 + max(volume.shape) * 4, 1 << 18), 1 << 20)
+    return max(min(max(usual, beside_halo), (64 << 20) // bytes_per_voxel), 1)
+
+
+def _unit_gain(spread: float) -> float:
+    return math.ldexp(1, -math.frexp(spread)[1])

@@ -1,0 +1,90 @@
+"""The options of a fit, checked once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxmeans._checks import one_of, positive_number, whole_number
+from voxmeans._choices import MAX_BINS, MAX_CLUSTERS, MAX_ITERATIONS, MAX_RADIUS, METHODS, STARTS
+from voxmeans._features import FEATURES
+
+DEFAULT_RADIUS = 4
+
+Features = str | Sequence[str] | Mapping[str, float]
+Seed = int | np.random.Generator | None
+
+
+@dataclass(frozen=True)
+class Options:
+    k: int
+    method: str
+    weights: dict[str, float]
+    radius: int
+    n_bins: int
+    init: str | np.ndarray
+    max_num_iter: int
+    rng: Seed
+
+    @property
+    def windowed(self) -> bool:
+        return any(FEATURES[name].windowed for name in self.weights)
+
+    @classmethod
+    def checked(
+        cls,
+        n_clusters: int,
+        method: str,
+        features: Features,
+        radius: int | None,
+        n_bins: int,
+        init: str | ArrayLike,
+        max_num_iter: int,
+        rng: Seed,
+    ) -> "Options":
+        k = whole_number("n_clusters", n_clusters, 1, MAX_CLUSTERS)
+        return cls(
+            k,
+            one_of("method", method, METHODS),
+            _weights(features),
+            DEFAULT_RADIUS if radius is None else whole_number("radius", radius, 0, MAX_RADIUS),
+            whole_number("n_bins", n_bins, 2, MAX_BINS),
+            one_of("init", init, STARTS) if isinstance(init, str) else _given_centers(init, k),
+            whole_number("max_num_iter", max_num_iter, 1, MAX_ITERATIONS),
+            check_seed(rng),
+        )
+
+
+def check_seed(rng: Seed) -> Seed:
+    if rng is None or isinstance(rng, np.random.Generator):
+        return rng
+    return whole_number("rng", rng, 0, 2**128)
+
+
+def _weights(features: Features) -> dict[str, float]:
+    if isinstance(features, list | tuple):
+        features = {one_of("features", name, FEATURES): 1 for name in features}
+    if not isinstance(features, Mapping):
+        return {one_of("features", features, FEATURES): 1.0}
+    weights = {
+        one_of("features", name, FEATURES): positive_number(
+            f"The weight of {name!r} in features", weight, or_zero=True
+        )
+        for name, weight in features.items()
+    }
+    if not any(weights.values()):
+        raise ValueError("features needs at least one feature with a weight above 0.")
+    heaviest = max(weights.values())
+    return {name: weights[name] / heaviest for name in FEATURES if weights.get(name)}
+
+
+def _given_centers(init: ArrayLike, k: int) -> np.ndarray:
+    centers = np.asarray(init)
+    if centers.dtype.kind not in "biuf" or centers.ndim not in (1, 2):
+        raise TypeError(f"init must be one of {STARTS}, or an array with a row for each centre.")
+    if len(centers) != k:
+        raise ValueError(f"init has {len(centers)} centres, but n_clusters is {k}.")
+    if not np.isfinite(centers).all():
+        raise ValueError("init must hold finite numbers only.")
+    return centers.reshape(k, -1).astype(np.float64)

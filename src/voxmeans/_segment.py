@@ -1,0 +1,116 @@
+"""`fit` and `segment`."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxmeans._axes import ChannelAxis
+from voxmeans._blocks import Progress, Runner
+from voxmeans._kmeans import fit_kmeans
+from voxmeans._model import Model
+from voxmeans._options import Features, Options, Seed
+from voxmeans._volume import Volume
+
+
+def fit(
+    image: ArrayLike,
+    n_clusters: int,
+    *,
+    method: str = "kmeans",
+    features: Features = "intensity",
+    radius: int | None = None,
+    n_bins: int = 16,
+    init: str | ArrayLike = "auto",
+    max_num_iter: int = 300,
+    mask: ArrayLike | None = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+    rng: Seed = 0,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Find the classes of an image or volume.
+
+    Parameters
+    ----------
+    image : ([z,] y, x[, c]) array_like
+        Of any integer or float type. NaN, infinite and masked pixels are left out.
+    n_clusters : int
+        The number of classes, up to 1024.
+    method : {"kmeans"}
+    features : str, sequence of str, or {str: float}
+        "intensity", "lab", "position", "mean" or "histogram". In a mix, each is divided by its
+        spread and multiplied by its weight.
+    radius : int, optional
+        Half the width of the window of "mean" and "histogram", in pixels along the finest axis.
+        The default, 4, is a 9x9 window.
+    n_bins : int
+        Bins in the histogram of each channel.
+    init : {"auto", "random", "k-means++", "spread", "intensity"} or (k, d) array_like
+        The start. "auto" is exact for one channel of intensity, and otherwise the best of many
+        starts. From given centres, Lloyd's algorithm runs on every pixel.
+    max_num_iter : int
+        The most Lloyd iterations.
+    mask : ([z,] y, x) array_like, optional
+        Only its non-zero pixels are segmented, and nothing outside them has any effect.
+    spacing : sequence of float, optional
+        The size of a pixel along each spatial axis. Windows and positions follow it.
+    channel_axis : int, None or "auto"
+        "auto" takes uint8 of shape (y, x, 3 or 4) for a colour picture, with alpha 0 as masked.
+    rng : int or numpy.random.Generator
+        The seed of the drawn starts. "auto" does not depend on it.
+    workers : int, optional
+        Threads; by default, one for each core. The result does not depend on it.
+    progress : callable, optional
+        Called as `progress(stage, done, total)` after each block.
+
+    Returns
+    -------
+    model : Model
+
+    Examples
+    --------
+    >>> import voxmeans
+    >>> voxmeans.fit([[10, 12], [90, 94]], 2, method="kmeans").centers.tolist()
+    [[11.0], [92.0]]
+    """
+    options = Options.checked(n_clusters, method, features, radius, n_bins, init, max_num_iter, rng)
+    volume = Volume(image, mask=mask, spacing=spacing, channel_axis=channel_axis)
+    return fit_kmeans(volume, options, Runner(workers, progress))
+
+
+def segment(
+    image: ArrayLike,
+    n_clusters: int,
+    *,
+    method: str = "kmeans",
+    features: Features = "intensity",
+    radius: int | None = None,
+    n_bins: int = 16,
+    init: str | ArrayLike = "auto",
+    max_num_iter: int = 300,
+    mask: ArrayLike | None = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: ChannelAxis = "auto",
+    rng: Seed = 0,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> np.ndarray:
+    """Split an image or volume into classes: `fit`, then `Model.predict`.
+
+    The parameters are those of `voxmeans.fit`.
+
+    Returns
+    -------
+    labels : ([z,] y, x) ndarray of uint8, or of uint16 above 255 classes
+        1..k from dark to bright, and 0 where a pixel is masked or not finite.
+
+    Examples
+    --------
+    >>> import voxmeans
+    >>> voxmeans.segment([[10, 12], [90, 94]], 2, method="kmeans").tolist()
+    [[1, 1], [2, 2]]
+    """
+    options = Options.checked(n_clusters, method, features, radius, n_bins, init, max_num_iter, rng)
+    volume = Volume(image, mask=mask, spacing=spacing, channel_axis=channel_axis)
+    runner = Runner(workers, progress)
+    return fit_kmeans(volume, options, runner)._label(volume, runner)

@@ -1,0 +1,90 @@
+"""The bounded summary that a fit works on: a value histogram, or a sample of feature vectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxmeans._blocks import Box, Runner
+from voxmeans._clustering.lloyd import Points, assign
+from voxmeans._features.base import Setup
+from voxmeans._features.space import Space, block_size, grid_of
+from voxmeans._levels import Levels
+from voxmeans._options import Options
+from voxmeans._sample import draw_sample, spread_indices
+from voxmeans._volume import Volume
+
+_LEAST_SAMPLE = 4096
+_MOST_SAMPLE = 16384
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Weighted points that stand for the valid voxels: the weights add up to their number."""
+
+    space: Space
+    points: Points
+    brightness: np.ndarray  # of each point: the mean of its channels
+    whole: bool  # whether every voxel is among the points
+
+
+def summarise_levels(volume: Volume, levels: Levels) -> Summary:
+    values = levels.values
+    low, middle, high = values[
+        np.searchsorted(np.cumsum(levels.counts), levels.counts.sum() * np.array([0.25, 0.5, 0.75]))
+    ]
+    space = Space.of_values(volume, float(middle), (high - low) or values[-1] - values[0])
+    return Summary(space, space.points(values[np.newaxis], levels.counts), values, whole=True)
+
+
+def summarise_sample(volume: Volume, options: Options, runner: Runner) -> Summary:
+    grid = grid_of(volume, volume.spacing)
+    reach = options.radius * grid.finest
+    halo = grid.radii(reach * options.windowed)
+    wanted = max(int(np.clip(volume.size // 256, _LEAST_SAMPLE, _MOST_SAMPLE)), 64 * options.k)
+    boxes = volume.boxes(block_size(volume, halo, 8 * volume.n_channels + 32 * any(halo)), halo)
+    sample = draw_sample(volume, boxes, wanted, runner)
+    setup = Setup(sample.values, grid, reach, options.n_bins)
+    space, points = Space.fit(options.weights, setup, volume, sample, runner)
+    points.weights[:] = 1 / sample.share
+    brightness = sample.values.mean(axis=0, dtype=np.float64)
+    summary = Summary(space, points, brightness, whole=sample.share == 1)
+    if count_distinct(points, options.k) < options.k and not summary.whole:
+        return _with_unsampled_vectors(summary, volume, runner)
+    return summary
+
+
+def table_boxes(volume: Volume, space: Space) -> list[Box]:
+    """Boxes that are small enough to hold a vector for every voxel."""
+    halo = space.halo(space.grid(volume))
+    return volume.boxes(block_size(volume, halo, 64 + 20 * len(space.offset)), halo)
+
+
+def count_distinct(points: Points, enough: int) -> int:
+    """The number of distinct points, or `enough` if there are that many."""
+    few = points.table[:, :: max(len(points) // (8 * enough), 1)]
+    if len({column.tobytes() for column in (few + 0).T}) >= enough:  # -0 + 0 is 0
+        return enough
+    return min(np.unique(points.table, axis=1).shape[1], enough)
+
+
+def _with_unsampled_vectors(summary: Summary, volume: Volume, runner: Runner) -> Summary:
+    """A nearly blank image: search all of it for the few vectors that the sample missed."""
+    space, grid = summary.space, summary.space.grid(volume)
+    known = np.unique(summary.points.table, axis=1).T
+    boxes = table_boxes(volume, space)
+
+    def unknown(box: Box) -> tuple[np.ndarray, ...]:
+        block = volume.read(box, space.halo(grid))
+        points, index = space.valid_points(block, grid)
+        found = np.flatnonzero(assign(points, known)[1])
+        share = min(max(_MOST_SAMPLE / len(boxes), 64) / max(len(found), 1), 1)
+        found = found[spread_indices(len(found), share)]
+        brightness = block.core_values(index[found]).mean(axis=0, dtype=np.float64)
+        return points.table[:, found], np.full(len(found), 1 / share), brightness
+
+    parts = [(summary.points.table, summary.points.weights, summary.brightness)]
+    table, weights, brightness = (
+        np.concatenate(column, axis=-1)
+        for column in zip(*parts, *runner.map(unknown, boxes, "Searching"), strict=True)
+    )
+    return Summary(space, Points.of(table, weights), brightness, whole=False)
