@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Cut even a small image into many blocks, along every axis."""
+    from voxmeans import _blocks, _volume
+
+    def boxes(self, size, halo=_blocks.NO_HALO):
+        return _blocks.split(self.shape, min(size, max(self.size // 11, 1)), (40, 40, 1))
+
+    return lambda: monkeypatch.setattr(_volume.Volume, "boxes", boxes)

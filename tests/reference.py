@@ -1,0 +1,50 @@
+"""Slow, obvious NumPy versions of the methods."""
+
+import numpy as np
+
+
+def window_vectors(vectors, radii, valid=None):
+    """The mean of (..., d) vectors over the valid pixels of each window."""
+    valid = np.ones(vectors.shape[:-1], bool) if valid is None else valid
+    means = np.zeros(vectors.shape)
+    for place in np.argwhere(valid):
+        window = tuple(slice(max(p - r, 0), p + r + 1) for p, r in zip(place, radii, strict=True))
+        means[*place] = vectors[window][valid[window]].mean(axis=0)
+    return means
+
+
+def histograms(image, radii, n_bins=16, valid=None):
+    """Counts in a full window, for (..., channel) values from 0 to 255."""
+    one_hot = np.eye(n_bins)[image.astype(int) * n_bins // 256].reshape(*image.shape[:-1], -1)
+    return window_vectors(one_hot, radii, valid) * np.prod(2 * np.array(radii) + 1)
+
+
+def squared_distances(points, centers):
+    return ((points[..., np.newaxis, :] - centers) ** 2).sum(axis=-1)
+
+
+def lloyd(points, centers, max_num_iter=300, weights=None):
+    weights = np.ones(len(points)) if weights is None else weights
+    labels = squared_distances(points, centers).argmin(axis=1)
+    for _ in range(max_num_iter):
+        members = [labels == j for j in range(len(centers))]
+        centers = np.array([np.average(points[m], axis=0, weights=weights[m]) for m in members])
+        previous, labels = labels, squared_distances(points, centers).argmin(axis=1)
+        if np.array_equal(previous, labels):
+            break
+    return centers, labels
+
+
+def squared_error(points, labels):
+    points = np.asarray(points, float).reshape(labels.size, -1)
+    classes = (points[labels.ravel() == label] for label in np.unique(labels))
+    return sum(((members - members.mean(axis=0)) ** 2).sum() for members in classes)
+
+
+def assert_nearest(labels, vectors, centers, valid=None):
+    """Each valid pixel has its nearest centre, ties aside; any other has 0."""
+    valid = np.ones(labels.shape, bool) if valid is None else valid
+    assert np.array_equal(labels > 0, valid)
+    distances = squared_distances(vectors[valid], centers)
+    chosen = distances[np.arange(len(distances)), labels[valid] - 1]
+    assert (chosen - distances.min(axis=1)).max() <= 1e-5 * distances.max()
