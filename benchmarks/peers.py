@@ -1,0 +1,72 @@
+"""What users run today. Each k-means peer takes an (n, d) table and k, and gives labels."""
+
+from common import THREADS  # isort: skip
+
+import cv2
+import faiss
+import numpy as np
+from sklearn.cluster import KMeans
+
+cv2.setNumThreads(THREADS)
+faiss.omp_set_num_threads(THREADS)
+
+
+def box_mean(plane, radius):
+    size = 2 * radius + 1
+    if plane.ndim == 2:
+        return cv2.boxFilter(plane, cv2.CV_32F, (size, size))
+    slices = np.empty(plane.shape, np.float32)
+    for source, target in zip(plane, slices, strict=True):
+        cv2.boxFilter(source, cv2.CV_32F, (size, size), target)
+    return cv2.boxFilter(slices.reshape(len(plane), -1), -1, (1, size)).reshape(plane.shape)
+
+
+def feature_table(image, work, mask=None, value_range=None, radius=4):
+    if work == "histogram":
+        if image.dtype == np.uint8:
+            bins = image >> 4
+        else:
+            low, high = value_range or (image.min(), image.max())
+            bins = ((image - np.float32(low)) * np.float32(16 / (high - low))).clip(0, 15)
+            bins = bins.astype(np.uint8)
+        if mask is not None:
+            bins = np.where(mask, bins, np.uint8(16))
+        planes = [box_mean((bins == b).view(np.uint8), radius) for b in range(16)]
+        table = cv2.merge([plane.reshape(len(image), -1) for plane in planes]).reshape(-1, 16)
+    else:
+        table = image.reshape(-1, 3 if work == "colour" else 1)
+    if mask is not None:
+        table = table.compress(mask.ravel(), axis=0)
+        if work == "histogram":
+            table /= (table @ np.ones(16, np.float32))[:, None]
+    return table.astype(np.float32, copy=False)
+
+
+def with_faiss(table, k):
+    model = faiss.Kmeans(table.shape[1], k, seed=0)
+    model.train(table)
+    return model.index.search(table, 1)[1].ravel()
+
+
+def sampled_sklearn(table, k):
+    sample = table[np.random.default_rng(0).integers(len(table), size=4096)]
+    return KMeans(k, n_init=1, random_state=0).fit(sample).predict(table)
+
+
+def plain_sklearn(table, k, n_init=1):
+    return KMeans(k, n_init=n_init, random_state=0).fit(table).labels_
+
+
+def with_opencv(table, k):
+    stop = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 20, 1e-3)
+    return cv2.kmeans(table, k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[1].ravel()
+
+
+def squared_error(table, labels):
+    """Of a labelling, about the means of its classes."""
+    counts = np.maximum(np.bincount(labels), 1)
+    total = 0.0
+    for column in table.T:
+        column = column - column.mean(dtype=np.float64)
+        total += (column**2).sum() - (np.bincount(labels, column) ** 2 / counts).sum()
+    return total
