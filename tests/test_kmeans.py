@@ -44,8 +44,9 @@ CONTINUOUS = {
 def test_continuous_values_come_within_a_ten_thousandth_of_the_optimum(rng, kind):
     image = CONTINUOUS[kind](rng, 501 * 499).reshape(501, 499)
     model, best = fit(image, 5), optimum(image, 5)
-    assert reference.squared_error(image, model.predict(image)) <= 1.0001 * best
-    assert model.inertia == pytest.approx(best, 2e-4)
+    error = reference.squared_error(image, model.predict(image))
+    assert error <= 1.0001 * best
+    assert model.inertia == pytest.approx(error, 2e-4)
 
 
 def test_a_no_data_sentinel_takes_one_class_and_spoils_no_other(rng):
