@@ -109,3 +109,32 @@ def test_more_than_255_classes_give_uint16(rng):
         labels = segment(image, 300, features=features)
         assert labels.dtype == np.uint16
         assert np.array_equal(np.unique(labels), np.arange(1, 301))
+
+
+@pytest.mark.parametrize("fill", [-(2.0**31), -3.4e38, 1e90])
+@pytest.mark.parametrize("n_filled", [1, 9])
+def test_a_distant_fill_value_costs_no_precision(fill, n_filled):
+    centers = fit([[fill] * n_filled + [0, 1, 2, 10, 11, 12]], 3).centers.ravel()
+    assert sorted(centers) == sorted([fill, 1, 11])
+
+
+def test_values_whose_squares_overflow_are_refused_unless_masked():
+    image = np.array([[np.finfo(float).max, 0, 1]])
+    with pytest.raises(ValueError, match="mask them"):
+        fit(image, 2)
+    assert segment(image, 2, mask=[[0, 1, 1]]).tolist() == [[0, 1, 2]]
+
+
+def test_a_small_distant_class_in_the_sample_is_found(rng):
+    image = rng.integers(36, 45, (1000, 1000, 3), np.uint8)
+    image[300:320, 300:320] = 255
+    assert fit(image, 2).centers[1].tolist() == [255, 255, 255]
+
+
+@pytest.mark.parametrize("features", ["mean", "histogram"])
+@pytest.mark.parametrize("speck", [-1e-9, 1e-9])
+def test_windows_see_a_speck_that_the_sample_misses(features, speck):
+    image = np.zeros((600, 600))
+    image[300:302, 300:302] = speck
+    labels = segment(image, 2, features=features)
+    assert labels[300, 300] != labels[0, 0]

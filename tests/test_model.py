@@ -57,3 +57,9 @@ def test_a_spoilt_file_gets_a_clear_error(picture, tmp_path, spoil, words):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=words):
         voxmeans.Model.load(path)
+
+
+def test_spacing_in_another_unit_is_refused(picture):
+    model = voxmeans.fit(picture, 2, features="mean", spacing=0.002)
+    with pytest.raises(ValueError, match="same unit"):
+        model.predict(picture, spacing=2)

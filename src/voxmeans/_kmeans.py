@@ -15,7 +15,6 @@ from voxmeans._model import Model
 from voxmeans._options import Options
 from voxmeans._summary import (
     Summary,
-    count_distinct,
     summarise_levels,
     summarise_sample,
     table_boxes,
@@ -35,7 +34,7 @@ def fit_kmeans(volume: Volume, options: Options, runner: Runner) -> Model:
     if volume.n_channels == 1 and list(options.weights) == ["intensity"]:
         return _fit_levels(volume, options, runner)
     summary = summarise_sample(volume, options, runner)
-    _require_distinct(count_distinct(summary.points, options.k), options.k, "feature vector")
+    _require_distinct(summary.points.count_distinct(options.k), options.k, "feature vector")
     return _model(summary, _iterate(volume, summary, options, runner))
 
 

@@ -98,7 +98,10 @@ def mean_colors(
     """
     labels, image = label_array("labels", labels), np.asanyarray(image)
     colors = np.nan_to_num(_sums(labels, image, channel_axis, Runner(workers)).means)
-    colors = (colors if image.dtype.kind == "f" else np.rint(colors)).astype(image.dtype)
+    if image.dtype.kind != "f":
+        # The top of a 64-bit type rounds up, out of range.
+        colors = np.rint(colors).clip(max=np.nextafter(float(image.max()) + 1, 0))
+    colors = colors.astype(image.dtype)
     return (colors if image.ndim > labels.ndim else colors[:, 0])[labels]
 
 

@@ -62,6 +62,29 @@ def check_seed(rng: Seed) -> Seed:
     return whole_number("rng", rng, 0, 2**128)
 
 
+def check_k(n_clusters: int | str) -> int | None:
+    """The number of classes, or None if it is to be found."""
+    if isinstance(n_clusters, str):
+        if n_clusters != "auto":
+            raise ValueError(f'n_clusters must be a whole number or "auto", not {n_clusters!r}.')
+        return None
+    return whole_number("n_clusters", n_clusters, 1, MAX_CLUSTERS)
+
+
+def check_grid_size(grid_size: float | str) -> float | str:
+    if isinstance(grid_size, str):
+        return one_of("grid_size, if not a number,", grid_size, ("auto", "gpi"))
+    return positive_number("grid_size", grid_size)
+
+
+def require_distinct(n_distinct: int, k: int, subject: str, noun: str) -> None:
+    if n_distinct < k:
+        raise ValueError(
+            f"{subject} only {n_distinct} distinct {noun}{'s' * (n_distinct > 1)}, too few for "
+            f"{k} classes; set n_clusters to {n_distinct}{' or fewer' * (n_distinct > 1)}."
+        )
+
+
 def _weights(features: Features) -> dict[str, float]:
     if isinstance(features, list | tuple):
         features = {one_of("features", name, FEATURES): 1 for name in features}

@@ -1,5 +1,6 @@
 """The bounded summary that a fit works on: a value histogram, or a sample of feature vectors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,12 +44,15 @@ def summarise_sample(volume: Volume, options: Options, runner: Runner) -> Summar
     wanted = max(int(np.clip(volume.size // 256, _LEAST_SAMPLE, _MOST_SAMPLE)), 64 * options.k)
     boxes = volume.boxes(block_size(volume, halo, 8 * volume.n_channels + 32 * any(halo)), halo)
     sample = draw_sample(volume, boxes, wanted, runner)
-    setup = Setup(sample.values, grid, reach, options.n_bins)
+    values = sample.values
+    if options.windowed and sample.share < 1 and (values == values[:, :1]).all():
+        values = np.concatenate([values, *_extremes(volume, boxes, runner)], axis=1)
+    setup = Setup(values, grid, reach, options.n_bins)
     space, points = Space.fit(options.weights, setup, volume, sample, runner)
     points.weights[:] = 1 / sample.share
     brightness = sample.values.mean(axis=0, dtype=np.float64)
     summary = Summary(space, points, brightness, whole=sample.share == 1)
-    if count_distinct(points, options.k) < options.k and not summary.whole:
+    if points.count_distinct(options.k) < options.k and not summary.whole:
         return _with_unsampled_vectors(summary, volume, runner)
     return summary
 
@@ -59,12 +63,16 @@ def table_boxes(volume: Volume, space: Space) -> list[Box]:
     return volume.boxes(block_size(volume, halo, 64 + 20 * len(space.offset)), halo)
 
 
-def count_distinct(points: Points, enough: int) -> int:
-    """The number of distinct points, or `enough` if there are that many."""
-    few = points.table[:, :: max(len(points) // (8 * enough), 1)]
-    if len({column.tobytes() for column in (few + 0).T}) >= enough:  # -0 + 0 is 0
-        return enough
-    return min(np.unique(points.table, axis=1).shape[1], enough)
+def _extremes(volume: Volume, boxes: list[Box], runner: Runner) -> Iterator[np.ndarray]:
+    """Each block's least and greatest values, for when a sample shows no range to bin."""
+
+    def of_block(box: Box) -> np.ndarray:
+        block = volume.read(box)
+        values = block.core_values()
+        values = values if block.core_valid is None else values[:, block.core_valid]
+        return np.stack([values.min(axis=1), values.max(axis=1)], axis=1) if values.size else values
+
+    return runner.map(of_block, boxes, "Searching")
 
 
 def _with_unsampled_vectors(summary: Summary, volume: Volume, runner: Runner) -> Summary:

@@ -17,6 +17,7 @@ from voxmeans._jit import kernel
 Spacing = tuple[float, ...]
 
 MAX_CHANNELS = 256
+MAX_MAGNITUDE = 1e100  # sums of squares must stay finite
 NOTHING_VALID = "There is nothing to segment: every pixel is masked, NaN or infinite."
 
 # Kernels are compiled for these few types. Any other is read as float64.
@@ -59,7 +60,7 @@ class Block:
     def valid(self) -> np.ndarray | None:
         """Which (z, y, x) voxels are finite and unmasked, or None if all are."""
         valid = self.mask
-        if self.raw.dtype.kind == "f" and not _all_finite(self.raw.reshape(-1)):
+        if self.raw.dtype.kind == "f" and not _all_within(self.raw.reshape(-1), self.raw.dtype.type(np.inf)):
             finite = np.isfinite(self.values).all(axis=0)
             valid = read_only(finite if valid is None else valid & finite, np.bool_)
         return valid
@@ -164,7 +165,21 @@ class Volume:
             data = data[..., :3]
         mask = keep[0] if len(keep) == 1 else np.logical_and.reduce(keep) if keep else None
         mask = None if mask is None else read_only(mask, np.bool_)
-        return Block(read_only(data, self.dtype), mask, box, core)
+        block = Block(read_only(data, self.dtype), mask, box, core)
+        if self._data.dtype.kind == "f" and self.dtype == np.float64:
+            _refuse_vast_values(block)
+        return block
+
+
+def _refuse_vast_values(block: Block) -> None:
+    if _all_within(block.raw.reshape(-1), MAX_MAGNITUDE):
+        return
+    vast = (np.abs(block.values) > MAX_MAGNITUDE).any(axis=0)
+    if (vast if block.valid is None else vast & block.valid).any():
+        raise ValueError(
+            f"The image holds values beyond {MAX_MAGNITUDE:g}; if they mean no data, mask them or "
+            "set them to NaN."
+        )
 
 
 def check_spacing(spacing: ArrayLike | None, ndim: int) -> Spacing | None:
@@ -226,8 +241,8 @@ def _gather(voxels: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
 
 
 @kernel
-def _all_finite(values: np.ndarray) -> bool:
-    finite = True
+def _all_within(values: np.ndarray, limit: float) -> bool:
+    within = True
     for i in range(len(values)):
-        finite &= values[i] - values[i] == 0
-    return finite
+        within &= abs(values[i]) < limit
+    return within

@@ -41,13 +41,13 @@ _FIT_FLAGS = ("n_clusters", "method", "features", "radius", "n_bins", "init", "m
     type=click.IntRange(1, choices.MAX_ITERATIONS),
     help="The most iterations.  [default: 300]",
 )
-@click.option("--rng", type=click.IntRange(0), help="The seed of a drawn start.  [default: 0]")
+@click.option("--rng", type=click.IntRange(0, 2**64), help="The seed of a drawn start.  [default: 0]")
 @click.option("--mask", type=flags.FILE, help="Segment only where this file is not 0.")
 @click.option(
     "--spacing",
     type=flags.spacing,
-    metavar="[Z,]Y,X",
-    help="The size of a pixel, in place of the file's.",
+    metavar="STEP[,STEP...]",
+    help="The size of a pixel, in place of the file's: [Z,]Y,X, but I,J,K for NIfTI.",
 )
 @click.option("--unit", help="The unit of --spacing, such as mm or um.")
 @click.option(

@@ -8,7 +8,7 @@ from voxmeans._jit import helper, kernel
 def optimal_classes(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
     """Return the class, 0..k-1, of each of at least k ascending values."""
     n = len(values)
-    moments = _running_moments(values, weights)
+    moments = _running_moments(_narrow_vast_gaps(values, weights, k), weights)
     cost = np.full(n + 1, np.inf)
     cost[0] = 0
     starts = np.zeros((k, n + 1), np.int32)
@@ -24,6 +24,22 @@ def optimal_classes(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarr
     for layer in reversed(range(k)):
         ends.append(int(starts[layer, ends[-1]]))
     return np.repeat(np.arange(k), np.diff(ends[::-1]))
+
+
+def _narrow_vast_gaps(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
+    """Close up gaps that no optimal class can span, such as the one to a no-data value.
+
+    The partition stays the same, and the sums keep their precision.
+    """
+    gaps = np.diff(values)
+    if not 1 < k < len(values) or gaps.max() * 2 * k < values[-1] - values[0]:
+        return values
+    lasts = np.append(np.sort(gaps.argpartition(1 - k)[1 - k :]), len(gaps))
+    firsts = np.append(0, lasts[:-1] + 1)
+    # Cutting at the widest gaps costs less than this, and spanning a gap of `vast` costs more.
+    bound = (np.add.reduceat(weights, firsts) * (values[lasts] - values[firsts]) ** 2).sum()
+    vast = np.sqrt(bound * (1 / weights[:-1] + 1 / weights[1:]))
+    return np.append(0, np.cumsum(np.minimum(gaps, vast)))
 
 
 def _running_moments(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from voxmeans._jit import helper, kernel, summing_kernel
 from voxmeans._simd import bits_of, lanes_of, load, lowest_bit, store, where
 
 _LANES = 64  # points that stay in registers while every centre is tried
+_GOLDEN = (5**0.5 - 1) / 2
 _WORK_PER_CALL = 1 << 30  # kernels ignore Ctrl-C
 
 
@@ -29,6 +30,23 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def thinned(self, size: int) -> "Points":
+        """About `size` of the points, drawn by weight, with weights that add up as before."""
+        if len(self) <= size:
+            return self
+        running = np.cumsum(self.weights)
+        step = running[-1] / size
+        marks = (np.arange(size) + np.arange(size) * _GOLDEN % 1) * step  # no period to alias
+        index, counts = np.unique(running.searchsorted(marks, side="right"), return_counts=True)
+        return Points.of(self.table[:, index], counts * step)
+
+    def count_distinct(self, enough: int) -> int:
+        """The number of distinct points, or `enough` if there are that many."""
+        few = self.table[:, :: max(len(self) // (8 * enough), 1)]
+        if len({column.tobytes() for column in (few + 0).T}) >= enough:  # -0 + 0 is 0
+            return enough
+        return min(np.unique(self.table, axis=1).shape[1], enough)
 
     def rows(self, index: np.ndarray) -> np.ndarray:
         """The chosen points as (m, d) centres."""

@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from voxmeans._clustering.lloyd import Partition, Points, lloyd, tally, try_starts
+from voxmeans._clustering.lloyd import Partition, Points, assign, lloyd, tally, try_starts
 from voxmeans._clustering.seeding import plus_plus_starts
 
 _TRIAL_ITERATIONS = 30
 
 
-def search(points: Points, k: int, max_num_iter: int, thorough: bool = True) -> Partition:
-    """Find a good partition. It takes no seed, so it is the same on every run.
+def search(points: Points, k: int, max_num_iter: int, thorough: bool = True, rng: np.random.Generator | None = None) -> Partition:
+    """Find a good partition. With no `rng`, it is the same on every run.
 
     Unless `thorough`, a coarser summary and fewer finalists halve the time.
     """
-    rng = np.random.default_rng(0)
+    rng = rng or np.random.default_rng(0)
     summary = _condense(points, max(128 if thorough else 64, 8 * k), rng)
     if len(summary) < k:
         summary = points
@@ -33,9 +33,13 @@ def _condense(points: Points, size: int, rng: np.random.Generator) -> Points:
     """Replace the points by the weighted means of many small clusters."""
     if len(points) <= 2 * size:
         return points
-    # Enough of the points to seed from, in no order that could alias with theirs.
-    index = rng.integers(len(points), size=min(8 * size, len(points)))
-    few = Points.of(points.table[:, index], points.weights[index])
+    # Seed from a draw that favours far points, so that a small, distant cluster is not lost.
+    middle = points.table[:, :: len(points) // size].mean(axis=1)
+    errors = points.weights * assign(points, middle[np.newaxis])[1]
+    odds = points.weights / points.weights.sum() + errors / (errors.sum() or 1)
+    index = np.cumsum(odds).searchsorted((np.arange(8 * size) + rng.random(8 * size)) * (odds.sum() / (8 * size)))
+    index = index.clip(max=len(points) - 1)
+    few = Points.of(points.table[:, index], points.weights[index] / odds[index])
     sums = tally(points, plus_plus_starts(few, rng.random((1, size, 1)))[0]).sums
     sums = sums[sums[:, -1] > 0].T
     return Points.of(sums[:-1] / sums[-1], sums[-1])

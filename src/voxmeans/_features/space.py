@@ -17,6 +17,7 @@ from voxmeans._features.mean import Mean
 from voxmeans._sample import Sample
 from voxmeans._volume import Block, BlockLabeller, Spacing, Volume
 
+_MOST_RESCALING = 100  # beyond this, spacings are in different units
 _FARTHEST = 1e15  # in spreads; squares of this still fit in single precision
 
 
@@ -118,7 +119,16 @@ class Space:
         return Points.of(table.clip(-_FARTHEST, _FARTHEST, out=table), weights)
 
     def grid(self, volume: Volume) -> Grid:
-        return grid_of(volume, self.spacing)
+        grid = grid_of(volume, self.spacing)
+        has_lengths = any(one.windowed or one.name == "position" for one in self.features)
+        if has_lengths and self.spacing and volume.spacing:
+            ratio = volume.spacing[-1] / self.spacing[-1]
+            if not 1 / _MOST_RESCALING < ratio < _MOST_RESCALING:
+                raise ValueError(
+                    f"spacing is {volume.spacing}, but the model was fitted at {self.spacing}; give "
+                    "it in the same unit (the command fits in mm where it knows the unit)."
+                )
+        return grid
 
     def halo(self, grid: Grid) -> Shape:
         return tuple(map(max, zip(*(feature.halo(grid) for feature in self.features), strict=True)))
