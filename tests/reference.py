@@ -48,3 +48,26 @@ def assert_nearest(labels, vectors, centers, valid=None):
     distances = squared_distances(vectors[valid], centers)
     chosen = distances[np.arange(len(distances)), labels[valid] - 1]
     assert (chosen - distances.min(axis=1)).max() <= 1e-5 * distances.max()
+
+
+def packed_boxes(points, weights, seeds, k, size):
+    online, offline = list(seeds[:k]), list(seeds[k:])
+    while True:
+        members = [(np.abs(points - place) <= size / 2).all(axis=1) for place in online]
+        moved = [np.average(points[inside], axis=0, weights=weights[inside]) for inside in members]
+        kept = []
+        for i in np.argsort([-weights[inside].sum() for inside in members], kind="stable"):
+            if all(np.abs(moved[i] - other).max() >= size for other in kept):
+                kept.append(moved[i])
+        if len(kept) == len(online) and np.abs(np.subtract(moved, online)).max() < 1e-3 * size:
+            return kept
+        online, offline = kept + offline[: k - len(kept)], offline[k - len(kept) :]
+
+
+def gpi(points, size, form):
+    if form == "grid":
+        counts = np.unique((points - points.min(axis=0)) // size, axis=0, return_counts=True)[1]
+    else:
+        counts = (np.abs(points[:, np.newaxis] - points) <= size / 2).all(axis=2).sum(axis=1)
+    counts, third = np.sort(counts), len(counts) // 3
+    return counts[-third:].sum() / counts[:third].sum() if third else 1

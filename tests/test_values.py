@@ -70,7 +70,8 @@ def test_too_few_values_are_counted_in_the_message(segment):
         segment(np.eye(20), 3)
     with pytest.raises(ValueError, match="only 1 distinct value,"):
         segment(np.ones((20, 20)), 2)
-    assert (segment(np.ones((20, 20)), 1) == 1).all()
+    for k in (1, "auto"):
+        assert (segment(np.ones((20, 20)), k) == 1).all()
 
 
 @pytest.mark.parametrize("dtype", ["u1", "f4"])

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from voxmeans import io, phantoms
+    from voxmeans._cluster import Clustering, GPICurve, cluster, gpi
+    from voxmeans._clustering.evidence import Evidence
+    from voxmeans._clustering.grid import Grid
     from voxmeans._compare import Comparison, compare
     from voxmeans._measure import mean_colors, measure
     from voxmeans._model import Model
@@ -12,10 +15,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Clustering",
     "Comparison",
+    "Evidence",
+    "GPICurve",
+    "Grid",
     "Model",
+    "cluster",
     "compare",
     "fit",
+    "gpi",
     "io",
     "mean_colors",
     "measure",
@@ -25,6 +34,12 @@ __all__ = [
 
 # Loaded on first use, so that `voxmeans --help` does not wait for Numba.
 _HOMES = {
+    "Clustering": "_cluster",
+    "Evidence": "_clustering.evidence",
+    "GPICurve": "_cluster",
+    "Grid": "_clustering.grid",
+    "cluster": "_cluster",
+    "gpi": "_cluster",
     "Comparison": "_compare",
     "Model": "_model",
     "compare": "_compare",

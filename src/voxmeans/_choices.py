@@ -1,8 +1,8 @@
 """The names and limits that options take. The command reads them without importing Numba."""
 
-METHODS = ("kmeans",)
+METHODS = ("kmeans", "grid")
 FEATURE_NAMES = ("intensity", "lab", "position", "mean", "histogram")
-STARTS = ("auto", "random", "k-means++", "spread", "intensity")
+STARTS = ("auto", "random", "k-means++", "spread", "intensity", "grid")
 
 MAX_CLUSTERS = 1024
 MAX_RADIUS = 256

@@ -1,5 +1,6 @@
 """Plain k-means on an image."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,13 +11,13 @@ from voxmeans._clustering import seeding
 from voxmeans._clustering.exact import optimal_classes
 from voxmeans._clustering.lloyd import Partition, Tally, assign, lloyd, lloyd_in_parts, tally
 from voxmeans._clustering.search import search
-from voxmeans._levels import Levels, count_levels
+from voxmeans._grid_kmeans import grid_start
+from voxmeans._levels import Levels
 from voxmeans._model import Model
-from voxmeans._options import Options
+from voxmeans._problem import Problem
 from voxmeans._summary import (
     Summary,
     summarise_levels,
-    summarise_sample,
     table_boxes,
 )
 from voxmeans._volume import Volume
@@ -30,41 +31,35 @@ _DRAWN_STARTS = {
 }
 
 
-def fit_kmeans(volume: Volume, options: Options, runner: Runner) -> Model:
-    if volume.n_channels == 1 and list(options.weights) == ["intensity"]:
-        return _fit_levels(volume, options, runner)
-    summary = summarise_sample(volume, options, runner)
-    _require_distinct(summary.points.count_distinct(options.k), options.k, "feature vector")
-    return _model(summary, _iterate(volume, summary, options, runner))
-
-
-def _fit_levels(volume: Volume, options: Options, runner: Runner) -> Model:
-    for levels in count_levels(volume, runner):
-        if len(levels.values) >= options.k:
-            model = _solve_levels(volume, levels, options, runner)
-            if float(levels.scatter.sum()) <= _MOST_SCATTER * model.inertia:
-                break
-    _require_distinct(len(levels.values), options.k, "value")
+def fit_kmeans(problem: Problem) -> Model:
+    problem.require_distinct()
+    if not problem.is_one_value:
+        return problem.summary.model("kmeans", _iterate(problem, problem.summary))
+    for levels in itertools.chain([problem.levels], problem.finer_levels):
+        model = _solve_levels(problem, levels)
+        if levels.scatter.sum() <= _MOST_SCATTER * model.inertia:
+            break
     return model
 
 
-def _solve_levels(volume: Volume, levels: Levels, options: Options, runner: Runner) -> Model:
-    summary = summarise_levels(volume, levels)
-    if not (isinstance(options.init, str) and options.init in ("auto", "intensity")):
-        model = _model(summary, _iterate(volume, summary, options, runner))
+def _solve_levels(problem: Problem, levels: Levels) -> Model:
+    summary, init = summarise_levels(problem.volume, levels), problem.options.init
+    if not (isinstance(init, str) and init in ("auto", "intensity")):
+        model = summary.model("kmeans", _iterate(problem, summary))
         return replace(model, inertia=model.inertia + float(levels.scatter.sum()))
     values, counts = levels.values, levels.counts
-    classes = optimal_classes(values, counts, options.k)
+    classes = optimal_classes(values, counts, problem.k)
     # Measured from each class's first value, the mean of a one-valued class is exact.
-    firsts = values[np.searchsorted(classes, range(options.k))]
+    firsts = values[np.searchsorted(classes, range(problem.k))]
     offsets = values - firsts[classes]
     means = np.bincount(classes, counts * offsets) / np.bincount(classes, counts)
     inertia = float((counts * (offsets - means[classes]) ** 2).sum()) + float(levels.scatter.sum())
     return Model("kmeans", (firsts + means)[:, np.newaxis], inertia, 1, True, summary.space)
 
 
-def _iterate(volume: Volume, summary: Summary, options: Options, runner: Runner) -> Partition:
-    points, k, init = summary.points, options.k, options.init
+def _iterate(problem: Problem, summary: Summary) -> Partition:
+    volume, options, runner = problem.volume, problem.options, problem.runner
+    points, k, init = summary.points, problem.k, options.init
     if isinstance(init, np.ndarray):
         return _iterate_on_every_voxel(volume, summary, init, options.max_num_iter, runner)
     if init == "auto":
@@ -72,7 +67,9 @@ def _iterate(volume: Volume, summary: Summary, options: Options, runner: Runner)
         thorough = volume.size > 1 << 20 or len(points.table) <= 4
         return search(points, k, options.max_num_iter, thorough)
     rng = np.random.default_rng(options.rng)
-    if init == "intensity":
+    if init == "grid":
+        start = summary.space.scaled(problem.summary.space.natural(grid_start(problem)[0]))
+    elif init == "intensity":
         start = _intensity_start(summary, k, rng)
     else:
         start = _DRAWN_STARTS[init](points, k, rng)
@@ -111,29 +108,3 @@ def _iterate_on_every_voxel(
 
     found = lloyd_in_parts(tallies, space.scaled(start), max_num_iter)
     return replace(found, labels=assign(summary.points, found.centers)[0])
-
-
-def _model(summary: Summary, found: Partition) -> Model:
-    """Number the classes from dark to bright."""
-    space, points, k = summary.space, summary.points, len(found.centers)
-    centers = space.natural(found.centers)
-    if space.features[0].name == "intensity":
-        brightness = centers[:, : space.n_channels].mean(axis=1)
-    else:
-        sizes = np.bincount(found.labels, points.weights, k)
-        brightness = np.bincount(found.labels, points.weights * summary.brightness, k)
-        for label in np.flatnonzero(sizes == 0):
-            nearest = assign(points, found.centers[label : label + 1])[1].argmin()
-            brightness[label], sizes[label] = summary.brightness[nearest], 1
-        brightness = brightness / sizes
-    order = np.lexsort((*centers.T[::-1], brightness))
-    inertia = space.natural_error(found.inertia)
-    return Model("kmeans", centers[order], inertia, found.n_iter, found.converged, space)
-
-
-def _require_distinct(n_distinct: int, k: int, what: str) -> None:
-    if n_distinct < k:
-        raise ValueError(
-            f"The image has only {n_distinct} distinct {what}{'s' * (n_distinct > 1)}, too few for "
-            f"{k} classes; set n_clusters to {n_distinct}{' or fewer' * (n_distinct > 1)}."
-        )

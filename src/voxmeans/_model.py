@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from voxmeans._axes import ChannelAxis
 from voxmeans._blocks import Progress, Runner
 from voxmeans._choices import MAX_CLUSTERS, METHODS
+from voxmeans._clustering.evidence import Evidence
+from voxmeans._clustering.grid import Grid
 from voxmeans._features.space import Space
 from voxmeans._label import label_volume
 from voxmeans._model_file import load_record, save_record
@@ -32,6 +34,10 @@ class Model:
         Lloyd iterations in the final run; 1 for the exact solver.
     converged : bool
         Whether labels stopped changing within `max_num_iter`.
+    evidence : Evidence or None
+        For the number of classes, if it was automatic.
+    grid : Grid or None
+        The box size and the objective of the grid method.
     """
 
     method: str
@@ -40,6 +46,8 @@ class Model:
     n_iter: int
     converged: bool
     _space: Space = field(repr=False)
+    evidence: Evidence | None = None
+    grid: Grid | None = None
 
     def __post_init__(self) -> None:
         centers = np.array(self.centers, np.float64)

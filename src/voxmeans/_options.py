@@ -18,12 +18,13 @@ Seed = int | np.random.Generator | None
 
 @dataclass(frozen=True)
 class Options:
-    k: int
+    k: int | None
     method: str
     weights: dict[str, float]
     radius: int
     n_bins: int
     init: str | np.ndarray
+    grid_size: float | str
     max_num_iter: int
     rng: Seed
 
@@ -34,23 +35,28 @@ class Options:
     @classmethod
     def checked(
         cls,
-        n_clusters: int,
+        n_clusters: int | str,
         method: str,
         features: Features,
         radius: int | None,
         n_bins: int,
         init: str | ArrayLike,
+        grid_size: float | str,
         max_num_iter: int,
         rng: Seed,
     ) -> "Options":
-        k = whole_number("n_clusters", n_clusters, 1, MAX_CLUSTERS)
+        k = check_k(n_clusters)
+        start = one_of("init", init, STARTS) if isinstance(init, str) else _given_centers(init, k)
+        if method == "grid" and not (isinstance(start, str) and start in ("auto", "grid")):
+            raise ValueError("The grid method starts from its own boxes; leave out init.")
         return cls(
-            k,
+            k if isinstance(start, str) else len(start),
             one_of("method", method, METHODS),
             _weights(features),
             DEFAULT_RADIUS if radius is None else whole_number("radius", radius, 0, MAX_RADIUS),
             whole_number("n_bins", n_bins, 2, MAX_BINS),
-            one_of("init", init, STARTS) if isinstance(init, str) else _given_centers(init, k),
+            start,
+            check_grid_size(grid_size),
             whole_number("max_num_iter", max_num_iter, 1, MAX_ITERATIONS),
             check_seed(rng),
         )
@@ -102,12 +108,12 @@ def _weights(features: Features) -> dict[str, float]:
     return {name: weights[name] / heaviest for name in FEATURES if weights.get(name)}
 
 
-def _given_centers(init: ArrayLike, k: int) -> np.ndarray:
+def _given_centers(init: ArrayLike, k: int | None) -> np.ndarray:
     centers = np.asarray(init)
     if centers.dtype.kind not in "biuf" or centers.ndim not in (1, 2):
         raise TypeError(f"init must be one of {STARTS}, or an array with a row for each centre.")
-    if len(centers) != k:
+    if check_k(len(centers)) != (k or len(centers)):
         raise ValueError(f"init has {len(centers)} centres, but n_clusters is {k}.")
     if not np.isfinite(centers).all():
         raise ValueError("init must hold finite numbers only.")
-    return centers.reshape(k, -1).astype(np.float64)
+    return centers.reshape(len(centers), -1).astype(np.float64)

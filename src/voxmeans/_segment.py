@@ -1,25 +1,29 @@
 """`fit` and `segment`."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxmeans._axes import ChannelAxis
 from voxmeans._blocks import Progress, Runner
-from voxmeans._kmeans import fit_kmeans
+from voxmeans._fit import solve
 from voxmeans._model import Model
 from voxmeans._options import Features, Options, Seed
+from voxmeans._problem import Problem
 from voxmeans._volume import Volume
 
 
 def fit(
     image: ArrayLike,
-    n_clusters: int,
+    n_clusters: int | Literal["auto"] = "auto",
     *,
     method: str = "kmeans",
     features: Features = "intensity",
     radius: int | None = None,
     n_bins: int = 16,
     init: str | ArrayLike = "auto",
+    grid_size: float | str = "auto",
     max_num_iter: int = 300,
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
@@ -34,9 +38,11 @@ def fit(
     ----------
     image : ([z,] y, x[, c]) array_like
         Of any integer or float type. NaN, infinite and masked pixels are left out.
-    n_clusters : int
-        The number of classes, up to 1024.
-    method : {"kmeans"}
+    n_clusters : int or "auto"
+        The number of classes, up to 1024. "auto" counts the distinct density peaks, and keeps its
+        grounds in `Model.evidence`.
+    method : {"kmeans", "grid"}
+        Plain k-means, or grid-based k-means, which puts centres on density peaks.
     features : str, sequence of str, or {str: float}
         "intensity", "lab", "position", "mean" or "histogram". In a mix, each is divided by its
         spread and multiplied by its weight.
@@ -45,9 +51,11 @@ def fit(
         The default, 4, is a 9x9 window.
     n_bins : int
         Bins in the histogram of each channel.
-    init : {"auto", "random", "k-means++", "spread", "intensity"} or (k, d) array_like
+    init : {"auto", "random", "k-means++", "spread", "intensity", "grid"} or (k, d) array_like
         The start. "auto" is exact for one channel of intensity, and otherwise the best of many
         starts. From given centres, Lloyd's algorithm runs on every pixel.
+    grid_size : float, "auto" or "gpi"
+        The side of the grid method's boxes, in the feature's units. "gpi" is the paper's choice.
     max_num_iter : int
         The most Lloyd iterations.
     mask : ([z,] y, x) array_like, optional
@@ -73,20 +81,23 @@ def fit(
     >>> voxmeans.fit([[10, 12], [90, 94]], 2, method="kmeans").centers.tolist()
     [[11.0], [92.0]]
     """
-    options = Options.checked(n_clusters, method, features, radius, n_bins, init, max_num_iter, rng)
+    options = Options.checked(
+        n_clusters, method, features, radius, n_bins, init, grid_size, max_num_iter, rng
+    )
     volume = Volume(image, mask=mask, spacing=spacing, channel_axis=channel_axis)
-    return fit_kmeans(volume, options, Runner(workers, progress))
+    return solve(Problem(volume, options, Runner(workers, progress)))
 
 
 def segment(
     image: ArrayLike,
-    n_clusters: int,
+    n_clusters: int | Literal["auto"] = "auto",
     *,
     method: str = "kmeans",
     features: Features = "intensity",
     radius: int | None = None,
     n_bins: int = 16,
     init: str | ArrayLike = "auto",
+    grid_size: float | str = "auto",
     max_num_iter: int = 300,
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
@@ -110,7 +121,9 @@ def segment(
     >>> voxmeans.segment([[10, 12], [90, 94]], 2, method="kmeans").tolist()
     [[1, 1], [2, 2]]
     """
-    options = Options.checked(n_clusters, method, features, radius, n_bins, init, max_num_iter, rng)
+    options = Options.checked(
+        n_clusters, method, features, radius, n_bins, init, grid_size, max_num_iter, rng
+    )
     volume = Volume(image, mask=mask, spacing=spacing, channel_axis=channel_axis)
     runner = Runner(workers, progress)
-    return fit_kmeans(volume, options, runner)._label(volume, runner)
+    return solve(Problem(volume, options, runner))._label(volume, runner)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxmeans._blocks import Box, Runner
-from voxmeans._clustering.lloyd import Points, assign
+from voxmeans._clustering.lloyd import Partition, Points, assign
 from voxmeans._features.base import Setup
 from voxmeans._features.space import Space, block_size, grid_of
 from voxmeans._levels import Levels
+from voxmeans._model import Model
 from voxmeans._options import Options
 from voxmeans._sample import draw_sample, spread_indices
 from voxmeans._volume import Volume
@@ -27,6 +28,23 @@ class Summary:
     brightness: np.ndarray  # of each point: the mean of its channels
     whole: bool  # whether every voxel is among the points
 
+    def model(self, method: str, found: Partition) -> Model:
+        """Number the classes from dark to bright."""
+        space, points, k = self.space, self.points, len(found.centers)
+        centers = space.natural(found.centers)
+        if space.features[0].name == "intensity":
+            brightness = centers[:, : space.n_channels].mean(axis=1)
+        else:
+            sizes = np.bincount(found.labels, points.weights, k)
+            brightness = np.bincount(found.labels, points.weights * self.brightness, k)
+            for label in np.flatnonzero(sizes == 0):
+                nearest = assign(points, found.centers[label : label + 1])[1].argmin()
+                brightness[label], sizes[label] = self.brightness[nearest], 1
+            brightness = brightness / sizes
+        order = np.lexsort((*centers.T[::-1], brightness))
+        inertia = space.natural_error(found.inertia)
+        return Model(method, centers[order], inertia, found.n_iter, found.converged, space)
+
 
 def summarise_levels(volume: Volume, levels: Levels) -> Summary:
     values = levels.values
@@ -38,10 +56,10 @@ def summarise_levels(volume: Volume, levels: Levels) -> Summary:
 
 
 def summarise_sample(volume: Volume, options: Options, runner: Runner) -> Summary:
-    grid = grid_of(volume, volume.spacing)
+    grid, k = grid_of(volume, volume.spacing), options.k or 1
     reach = options.radius * grid.finest
     halo = grid.radii(reach * options.windowed)
-    wanted = max(int(np.clip(volume.size // 256, _LEAST_SAMPLE, _MOST_SAMPLE)), 64 * options.k)
+    wanted = max(int(np.clip(volume.size // 256, _LEAST_SAMPLE, _MOST_SAMPLE)), 64 * k)
     boxes = volume.boxes(block_size(volume, halo, 8 * volume.n_channels + 32 * any(halo)), halo)
     sample = draw_sample(volume, boxes, wanted, runner)
     values = sample.values
@@ -52,7 +70,7 @@ def summarise_sample(volume: Volume, options: Options, runner: Runner) -> Summar
     points.weights[:] = 1 / sample.share
     brightness = sample.values.mean(axis=0, dtype=np.float64)
     summary = Summary(space, points, brightness, whole=sample.share == 1)
-    if points.count_distinct(options.k) < options.k and not summary.whole:
+    if points.count_distinct(k) < k and not summary.whole:
         return _with_unsampled_vectors(summary, volume, runner)
     return summary
 

@@ -60,7 +60,9 @@ class Block:
     def valid(self) -> np.ndarray | None:
         """Which (z, y, x) voxels are finite and unmasked, or None if all are."""
         valid = self.mask
-        if self.raw.dtype.kind == "f" and not _all_within(self.raw.reshape(-1), self.raw.dtype.type(np.inf)):
+        if self.raw.dtype.kind == "f" and not _all_within(
+            self.raw.reshape(-1), self.raw.dtype.type(np.inf)
+        ):
             finite = np.isfinite(self.values).all(axis=0)
             valid = read_only(finite if valid is None else valid & finite, np.bool_)
         return valid

@@ -11,6 +11,8 @@ _AS_FLAGS = {
     "channel_axis=-1": "--channel-axis -1",
     "channel_axis": "--channel-axis",
     "n_clusters": "-k",
+    "grid_size": "--grid-size",
+    "init.": "--init.",
 }
 
 

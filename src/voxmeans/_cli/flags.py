@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from voxmeans._choices import FEATURE_NAMES
+from voxmeans._choices import FEATURE_NAMES, MAX_CLUSTERS
 
 FILE = click.Path(path_type=Path)
 
@@ -35,6 +35,16 @@ def positive(text: str) -> float:
     if not 0 < number < math.inf:
         raise ValueError(f"{text!r} is not a number above 0.")
     return number
+
+
+def n_clusters(text: str) -> int | str:
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= MAX_CLUSTERS):
+        raise ValueError(f"give auto or a whole number from 1 to {MAX_CLUSTERS}, not {text!r}.")
+    return text if text == "auto" else int(text)
+
+
+def grid_size(text: str) -> float | str:
+    return text if text in ("auto", "gpi") else positive(text)
 
 
 def spacing(text: str) -> tuple[float, ...]:

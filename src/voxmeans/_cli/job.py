@@ -1,6 +1,6 @@
 """One run of `voxmeans segment`: read, check, fit, label, measure and write."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +68,8 @@ def run(source: Path, settings: Settings) -> dict[str, Any]:
         "inertia": model.inertia,
         "n_iter": model.n_iter,
         "converged": model.converged,
+        "evidence": model.evidence and asdict(model.evidence),
+        "grid": model.grid and asdict(model.grid),
         "spacing": scan.spacing,
         "unit": scan.unit,
         "classes": rows,

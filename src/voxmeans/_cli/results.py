@@ -12,6 +12,13 @@ def print_result(result: dict[str, Any]) -> None:
     click.echo(
         f"{k} class{'es' * (k > 1)} by {result['method']} on {', '.join(result['features'])}"
     )
+    if evidence := result["evidence"]:
+        scores = zip(evidence["candidates"], evidence["scores"], strict=True)
+        click.echo(
+            f"k is automatic; the runner-up is {evidence['runner_up']}. "
+            "Peak scores, which make a class from 1 up: "
+            f"{', '.join(f'k={k} {score:.2f}' for k, score in list(scores)[-7:])}"
+        )
     if not result["converged"]:
         click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
     rows = result["classes"]

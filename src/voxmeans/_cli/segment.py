@@ -8,7 +8,17 @@ import click
 from voxmeans import _choices as choices
 from voxmeans._cli import flags
 
-_FIT_FLAGS = ("n_clusters", "method", "features", "radius", "n_bins", "init", "max_num_iter", "rng")
+_FIT_FLAGS = (
+    "n_clusters",
+    "method",
+    "features",
+    "radius",
+    "n_bins",
+    "init",
+    "grid_size",
+    "max_num_iter",
+    "rng",
+)
 
 
 @click.command()
@@ -17,8 +27,9 @@ _FIT_FLAGS = ("n_clusters", "method", "features", "radius", "n_bins", "init", "m
 @click.option(
     "-k",
     "--n-clusters",
-    type=click.IntRange(1, choices.MAX_CLUSTERS),
-    help="The number of classes.",
+    type=flags.n_clusters,
+    metavar="N|auto",
+    help="The number of classes.  [default: auto]",
 )
 @click.option("--method", type=click.Choice(choices.METHODS))
 @click.option(
@@ -37,11 +48,19 @@ _FIT_FLAGS = ("n_clusters", "method", "features", "radius", "n_bins", "init", "m
 )
 @click.option("--init", type=click.Choice(choices.STARTS), help="The start.  [default: auto]")
 @click.option(
+    "--grid-size",
+    type=flags.grid_size,
+    metavar="SIZE|auto|gpi",
+    help="The box size of the grid method.  [default: auto]",
+)
+@click.option(
     "--max-num-iter",
     type=click.IntRange(1, choices.MAX_ITERATIONS),
     help="The most iterations.  [default: 300]",
 )
-@click.option("--rng", type=click.IntRange(0, 2**64), help="The seed of a drawn start.  [default: 0]")
+@click.option(
+    "--rng", type=click.IntRange(0, 2**64), help="The seed of a drawn start.  [default: 0]"
+)
 @click.option("--mask", type=flags.FILE, help="Segment only where this file is not 0.")
 @click.option(
     "--spacing",
@@ -71,8 +90,6 @@ def segment(source: Path, as_json: bool, **values: Any) -> None:
     if values["model"] and fit_options:
         flag = next(iter(fit_options)).replace("_", "-")
         raise click.UsageError(f"--{flag} has no effect with --model, which fits nothing.")
-    if not values["model"] and "n_clusters" not in fit_options:
-        raise click.UsageError("Give the number of classes with -k, or a saved --model.")
     if values["unit"] and not values["spacing"]:
         raise click.UsageError("--unit needs --spacing.")
 

@@ -10,7 +10,13 @@ from voxmeans._clustering.seeding import plus_plus_starts
 _TRIAL_ITERATIONS = 30
 
 
-def search(points: Points, k: int, max_num_iter: int, thorough: bool = True, rng: np.random.Generator | None = None) -> Partition:
+def search(
+    points: Points,
+    k: int,
+    max_num_iter: int,
+    thorough: bool = True,
+    rng: np.random.Generator | None = None,
+) -> Partition:
     """Find a good partition. With no `rng`, it is the same on every run.
 
     Unless `thorough`, a coarser summary and fewer finalists halve the time.
@@ -37,7 +43,9 @@ def _condense(points: Points, size: int, rng: np.random.Generator) -> Points:
     middle = points.table[:, :: len(points) // size].mean(axis=1)
     errors = points.weights * assign(points, middle[np.newaxis])[1]
     odds = points.weights / points.weights.sum() + errors / (errors.sum() or 1)
-    index = np.cumsum(odds).searchsorted((np.arange(8 * size) + rng.random(8 * size)) * (odds.sum() / (8 * size)))
+    index = np.cumsum(odds).searchsorted(
+        (np.arange(8 * size) + rng.random(8 * size)) * (odds.sum() / (8 * size))
+    )
     index = index.clip(max=len(points) - 1)
     few = Points.of(points.table[:, index], points.weights[index] / odds[index])
     sums = tally(points, plus_plus_starts(few, rng.random((1, size, 1)))[0]).sums

@@ -107,9 +107,13 @@ class Space:
     def natural(self, centers: np.ndarray) -> np.ndarray:
         return centers / self.gain + self.offset
 
+    @property
+    def unit(self) -> float:
+        """The scaled length of the feature's own unit; a mix has none, and keeps the scaled one."""
+        return self.gains[0] if len(self.gains) == 1 else 1.0
+
     def natural_error(self, inertia: float) -> float:
-        """A squared error in the feature's own units; a mix has none, and keeps the scaled ones."""
-        return inertia / self.gains[0] / self.gains[0] if len(self.gains) == 1 else inertia
+        return inertia / self.unit / self.unit
 
     def points(self, vectors: np.ndarray, weights: np.ndarray | None = None) -> Points:
         precision = np.result_type(vectors, np.float32)
@@ -125,8 +129,8 @@ class Space:
             ratio = volume.spacing[-1] / self.spacing[-1]
             if not 1 / _MOST_RESCALING < ratio < _MOST_RESCALING:
                 raise ValueError(
-                    f"spacing is {volume.spacing}, but the model was fitted at {self.spacing}; give "
-                    "it in the same unit (the command fits in mm where it knows the unit)."
+                    f"spacing is {volume.spacing}, but the model was fitted at {self.spacing}; "
+                    "give it in the same unit (the command fits in mm where it knows the unit)."
                 )
         return grid
 

@@ -1,0 +1,46 @@
+"""Why a number of classes was chosen."""
+
+from dataclasses import dataclass
+
+from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
+
+_SHOWN_BEYOND = 3
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The grounds for an automatic number of classes.
+
+    Attributes
+    ----------
+    n_clusters, runner_up : int
+        The number chosen, and the next most likely one.
+    criterion : {"valley", "silhouette"}
+        A valley score says how distinct the k-th density peak is; from 1 up, it is a class. A
+        silhouette is larger for a better partition.
+    candidates : tuple of int
+    scores : tuple of float
+        One for each candidate.
+    """
+
+    n_clusters: int
+    runner_up: int
+    criterion: str
+    candidates: tuple[int, ...]
+    scores: tuple[float, ...]
+
+    @classmethod
+    def of_valleys(cls, found: list[Peaks]) -> "Evidence":
+        k = count_peaks(found)
+        scores = {}
+        for candidate in range(2, k + _SHOWN_BEYOND + 1):
+            peaks = best_for(found, candidate)
+            scores[candidate] = float(peaks.scores[-1]) if peaks else 0.0
+        # Whichever is nearer the bar, by ratio: the last peak in, or the first peak out.
+        runner_up = k - 1 if k > 1 and scores[k] * scores[k + 1] < 1 else k + 1
+        return cls(k, runner_up, "valley", tuple(scores), tuple(scores.values()))
+
+    @classmethod
+    def of_silhouettes(cls, scores: dict[int, float], k: int) -> "Evidence":
+        runner_up = max((other for other in scores if other != k), key=scores.__getitem__)
+        return cls(k, runner_up, "silhouette", tuple(scores), tuple(scores.values()))

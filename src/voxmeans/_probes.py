@@ -1,0 +1,143 @@
+"""A sample of voxels, each with its surroundings: how noisy they are, and how flat.
+
+Away from edges, a small mean shows a phase's own level with little noise and no partial volume.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from voxmeans._blocks import Box, Runner, Shape, start_of
+from voxmeans._jit import helper, kernel
+from voxmeans._sample import draw_sample
+from voxmeans._volume import Block, Volume
+
+_BLOCK_SIZE = 1 << 22
+_REACH = 2
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Arrays have a last axis of probes, after any axis of channels."""
+
+    places: np.ndarray  # (3, n)
+    values: np.ndarray
+    means: np.ndarray  # over 3 voxels along each axis
+    steps: np.ndarray  # to a voxel two further on, whose noise is nearly independent
+    activity: np.ndarray  # how far the means beside it differ, squared; inf by an edge or a mask
+    isolation: np.ndarray  # how far the second most similar neighbour differs, squared
+    share: float  # of the valid voxels
+
+    def __len__(self) -> int:
+        return len(self.activity)
+
+    @cached_property
+    def calm(self) -> float:
+        """The activity that noise alone often gives."""
+        stirring = self.activity[(self.activity > 0) & (self.activity < np.inf)]
+        rank = len(stirring) // 5
+        return float(np.partition(stirring, rank)[rank]) if len(stirring) else 1.0
+
+    def flatness(self, tolerance: float = 1.5) -> np.ndarray:
+        """From 1 where only noise stirs, to 0 where the activity is well over `tolerance` calms."""
+        ratio = np.minimum(self.activity / (tolerance * self.calm), 16)
+        return (ratio < 16) / (1 + ratio * ratio * ratio)
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """The standard deviation of a voxel about its phase, for each channel."""
+        weights = self.flatness() * (self.activity > 0)
+        return np.sqrt((self.steps**2 * weights).sum(axis=1) / (2 * weights.sum() or 1))
+
+    @cached_property
+    def is_hot(self) -> np.ndarray:
+        """Whether each probe is unlike all of its neighbours, or all but one."""
+        return self.isolation > 25 * ((self.noise**2).sum() or np.inf)
+
+
+def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
+    halo = tuple(_REACH * (side > 4 * _REACH) for side in volume.shape)
+    sample = draw_sample(volume, volume.boxes(_BLOCK_SIZE, halo), wanted, runner)
+
+    def of_block(place: tuple[Box, np.ndarray]) -> tuple[np.ndarray, ...]:
+        return _probe(volume.read(place[0], halo), place[1], halo)
+
+    parts = zip(*runner.map(of_block, sample.places, "Probing"), strict=True)
+    places, means, steps, activity, isolation = (np.concatenate(part, axis=-1) for part in parts)
+    values = sample.values.astype(np.float64)
+    return Probes(places, values, means, steps, activity, isolation, sample.share)
+
+
+def _probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
+    places = np.empty((3, len(index)), np.int64)
+    means, steps = np.zeros((2, block.raw.shape[-1], len(index)))
+    activity, isolation = np.zeros((2, len(index)))
+    spans = tuple(min(reach, 1) for reach in halo)
+    found = (places, means, steps, activity, isolation)
+    _look_around(block.raw, block.valid, block.with_halo(index), spans, *found)
+    places += np.subtract(start_of(block.box), start_of(block.core))[:, np.newaxis]
+    return found
+
+
+@helper
+def _is_clear(valid: np.ndarray | None, shape: Shape, place: Shape, spans: Shape) -> bool:
+    """Whether all that a probe reads is within the block, and valid."""
+    for axis in range(3):
+        if not _REACH * spans[axis] <= place[axis] < shape[axis] - _REACH * spans[axis]:
+            return False
+    clear = spans[0] + spans[1] + spans[2] > 0
+    if valid is not None:
+        for z in range(-_REACH * spans[0], _REACH * spans[0] + 1):
+            for y in range(-_REACH * spans[1], _REACH * spans[1] + 1):
+                for x in range(-_REACH * spans[2], _REACH * spans[2] + 1):
+                    corner = (abs(z) == _REACH) + (abs(y) == _REACH) + (abs(x) == _REACH) > 1
+                    clear &= corner or valid[place[0] + z, place[1] + y, place[2] + x]
+    return clear
+
+
+@kernel
+def _look_around(
+    raw: np.ndarray,
+    valid: np.ndarray | None,
+    index: np.ndarray,
+    spans: Shape,
+    places: np.ndarray,
+    means: np.ndarray,
+    steps: np.ndarray,
+    activity: np.ndarray,
+    isolation: np.ndarray,
+) -> None:
+    depth, height, width, n_channels = raw.shape
+    strides = (height * width * n_channels, width * n_channels, n_channels)
+    size = (2 * spans[0] + 1) * (2 * spans[1] + 1) * (2 * spans[2] + 1)
+    for i in range(len(index)):
+        place = index[i] // (height * width), index[i] // width % height, index[i] % width
+        places[0, i], places[1, i], places[2, i] = place
+        clear = _is_clear(valid, (depth, height, width), place, spans)
+        activity[i] = 0 if clear else np.inf
+        for channel in range(n_channels):
+            at = index[i] * n_channels + channel
+            own = means[channel, i] = np.float64(raw.flat[at])
+            nearest = next_nearest = np.inf if clear else 0.0
+            for axis in range(3):
+                if not (clear and spans[axis]):
+                    continue
+                # Five layers across this axis give the mean here, and one voxel to each side.
+                first, second, along = (axis + 1) % 3, (axis + 2) % 3, strides[axis]
+                a = b = c = d = e = 0.0
+                for p in range(-spans[first], spans[first] + 1):
+                    for q in range(-spans[second], spans[second] + 1):
+                        j = at + p * strides[first] + q * strides[second]
+                        before, after = raw.flat[j - along] - own, raw.flat[j + along] - own
+                        a += raw.flat[j - 2 * along] - own
+                        e += raw.flat[j + 2 * along] - own
+                        b, c, d = b + before, c + (raw.flat[j] - own), d + after
+                        if axis == 2 or (p == 0 and (axis == 1 or q == 0)):  # each one once
+                            for gap in (abs(before), abs(after)):
+                                next_nearest = min(next_nearest, max(gap, nearest))
+                                nearest = min(nearest, gap)
+                activity[i] += ((a - d) ** 2 + (e - b) ** 2 + (c - (b + d) / 2) ** 2 / 2) / size**2
+                means[channel, i] = own + (b + c + d) / size
+                steps[channel, i] = raw.flat[at + 2 * along] - own
+            isolation[i] += next_nearest * next_nearest

@@ -1,0 +1,89 @@
+"""An image with the options of a fit, and the summaries of it that the methods share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from voxmeans._blocks import Runner
+from voxmeans._clustering.cells import Cells
+from voxmeans._clustering.evidence import Evidence
+from voxmeans._clustering.lloyd import Points
+from voxmeans._clustering.valleys import Peaks, count_peaks
+from voxmeans._features.window import window_size
+from voxmeans._levels import Levels, count_levels
+from voxmeans._options import Options, require_distinct
+from voxmeans._phases import find_image_peaks, find_phases
+from voxmeans._probes import Probes, take_probes
+from voxmeans._summary import Summary, summarise_levels, summarise_sample
+from voxmeans._volume import Volume
+
+_PROBES = 1 << 14
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Each summary is made on first use, so a method pays only for those that it needs."""
+
+    volume: Volume
+    options: Options
+    runner: Runner
+
+    @property
+    def is_intensity(self) -> bool:
+        return list(self.options.weights) == ["intensity"]
+
+    @property
+    def is_one_value(self) -> bool:
+        return self.is_intensity and self.volume.n_channels == 1
+
+    @cached_property
+    def probes(self) -> Probes:
+        return take_probes(self.volume, _PROBES // min(self.volume.n_channels, 2), self.runner)
+
+    @cached_property
+    def levels(self) -> Levels:
+        """The coarsest value histogram that has enough levels for k classes, if any has."""
+        for levels in self.finer_levels:
+            if len(levels.values) >= self.k:
+                break
+        return levels
+
+    @cached_property
+    def finer_levels(self) -> Iterator[Levels]:
+        return count_levels(self.volume, self.runner)
+
+    @cached_property
+    def summary(self) -> Summary:
+        if self.is_one_value:
+            return summarise_levels(self.volume, self.levels)
+        return summarise_sample(self.volume, self.options, self.runner)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells.of(self.summary.points, 512 if len(self.summary.space.offset) == 1 else 32)
+
+    @cached_property
+    def peaks(self) -> list[Peaks]:
+        """For intensity, in the image's units; for other features, in the summary's."""
+        if self.is_intensity:
+            return find_phases(self.probes)
+        points, space = self.summary.points, self.summary.space
+        # Windows that overlap are not independent observations.
+        n_windows = 2 * points.weights.sum() / window_size(space.halo(space.grid(self.volume)))
+        counts = points.weights * min(len(points), n_windows) / points.weights.sum()
+        return find_image_peaks(Cells.of(Points(points.table, counts), 32))
+
+    @cached_property
+    def evidence(self) -> Evidence | None:
+        return None if self.options.k else Evidence.of_valleys(self.peaks)
+
+    @cached_property
+    def k(self) -> int:
+        return self.options.k or count_peaks(self.peaks)
+
+    def require_distinct(self) -> None:
+        if self.is_one_value:
+            found, noun = len(self.levels.values), "value"
+        else:
+            found, noun = self.summary.points.count_distinct(self.k), "feature vector"
+        require_distinct(found, self.k, "The image has", noun)
