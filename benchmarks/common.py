@@ -1,6 +1,7 @@
 """What the benchmarks share: equal threads, timing, pictures and tables."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -56,3 +57,10 @@ def ms(seconds):
 def output(name):
     OUTPUT.mkdir(exist_ok=True)
     return OUTPUT / name
+
+
+def run_sections(*sections):
+    """Run those that are named on the command line, or all."""
+    for section in sections:
+        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            section()

@@ -1,6 +1,6 @@
 """Plain k-means beside its peers: `python benchmarks/kmeans.py [section ...]`."""
 
-from common import THREADS, goal, header, ms, output, photograph, row, timed  # isort: skip
+from common import THREADS, goal, header, ms, output, photograph, row, run_sections, timed  # isort: skip
 
 import os
 import subprocess
@@ -191,7 +191,4 @@ def command():
 
 
 if __name__ == "__main__":
-    sections = (images, volumes, growth, memory, starts, textures, command)
-    for section in sections:
-        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            section()
+    run_sections(images, volumes, growth, memory, starts, textures, command)
