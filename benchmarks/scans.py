@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage, spatial
 
 SHAPES = ("blobs", "balls", "grains", "cracks")
+QUIRKS = ("plain", "plain", "fine", "mottled", "Poisson", "sharp", "sparse")
 SHADINGS = ("none", "cupping", "tilt", "waves")
 
 
@@ -64,9 +65,22 @@ def shading_field(rng, shape, kind):
 
 
 def simulate(
-    seed, *, k=None, ndim=None, gaps=(2.5, 10), blur=None, shading=None, shapes=SHAPES, side=None
+    seed,
+    *,
+    k=None,
+    ndim=None,
+    gaps=(2.5, 10),
+    blur=None,
+    shading=None,
+    shapes=SHAPES,
+    side=None,
+    quirks=False,
 ):
-    """A random scan. `gaps` bounds the step between neighbouring levels, in noise sigmas."""
+    """A random scan. `gaps` bounds the step between neighbouring levels, in noise sigmas.
+
+    With `quirks`, it may have fine detail, only rare phases in a matrix, mottled phases, noise
+    that grows with the level, or edges with no partial volume.
+    """
     rng = np.random.default_rng(seed)
     k, ndim = k or rng.integers(2, 7), ndim or rng.integers(2, 4)
     shape = (side or (512 if ndim == 2 else 72),) * ndim
@@ -79,19 +93,28 @@ def simulate(
     rare = k > 1 and rng.random() < 0.35
     shares[-1] = 0.02 if rare else shares[-1]
 
+    quirk = rng.choice(QUIRKS) if quirks else "plain"
+    blur = 0 if quirk == "sharp" else blur
+    shares = shares * (0.02 / shares.max() if quirk == "sparse" else 1)
     truth = np.full(shape, order[0] + 1, np.uint8)
     image = np.full(shape, levels[order[0]], np.float32)
     for label, share in zip(order[1:], shares[1:], strict=True):
         last = label == order[-1]
         form = "blobs" if kind == "cracks" and not last else kind
-        size = rng.uniform(3, 6) * (1.4 if ndim == 2 else 1)
+        size = rng.uniform(3, 6) * (1.4 if ndim == 2 else 1) * (0.4 if quirk == "fine" else 1)
         depth = depth_in_phase(rng, shape, form, share, size)
-        image += (levels[label] - image) * np.clip(depth + 0.5, 0, 1)
+        image += (levels[label] - image) * (
+            depth > 0 if quirk == "sharp" else np.clip(depth + 0.5, 0, 1)
+        )
         truth[depth > 0] = label + 1
+    if quirk == "mottled":
+        image += 0.13 * usual * smooth_noise(rng, shape, rng.uniform(1.5, 6))
     image = ndimage.gaussian_filter(image, blur)
     strength = rng.uniform(0.08, 0.22)
     image *= 1 + strength * shading_field(rng, shape, shading)
-    image += smooth_noise(rng, shape, rng.choice([0, 0.5, 0.7]))
-    name = f"{ndim}-D {kind}, k={k}{', rare' * rare}, {usual:.1f} sigma, blur {blur}, {shading}"
+    sigma = np.sqrt(image.clip(0) / levels.mean()) if quirk == "Poisson" else 1
+    image += sigma * smooth_noise(rng, shape, rng.choice([0, 0.5, 0.7]))
+    name = f"{ndim}-D {kind}, k={k}{', rare' * rare}, {usual:.1f} sigma, "
+    name += f"blur {blur}, {shading}, {quirk}"
     stored = np.rint(400 * image + 6000).clip(0, 65535).astype(np.uint16)
     return Scan(stored, truth, 400 * levels + 6000, 400.0, float(blur), name)

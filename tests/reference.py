@@ -1,6 +1,7 @@
 """Slow, obvious NumPy versions of the methods."""
 
 import numpy as np
+from scipy import ndimage, special
 
 
 def window_vectors(vectors, radii, valid=None):
@@ -71,3 +72,37 @@ def gpi(points, size, form):
         counts = (np.abs(points[:, np.newaxis] - points) <= size / 2).all(axis=2).sum(axis=1)
     counts, third = np.sort(counts), len(counts) // 3
     return counts[-third:].sum() / counts[:third].sum() if third else 1
+
+
+def mean_field(values, valid, classes, s, blur_taps, reach_taps, n_sweeps):
+    def smooth(planes, taps):
+        for axis, half in enumerate(taps, start=-3):
+            planes = ndimage.correlate1d(planes, [*half[:0:-1], *half], axis, mode="constant")
+        return planes
+
+    def squared_gaps(slices):
+        return ((slices - classes.levels[:, :, None, None]) ** 2).sum(axis=1)
+
+    def choose(slices, variance, votes):
+        scores = -squared_gaps(slices) * classes.precisions[:, None, None] / (2 * variance)
+        return special.softmax(scores + votes + classes.log_odds[:, None, None], axis=0)
+
+    def sharp(shares):
+        return np.tensordot(classes.levels.T, shares, 1)
+
+    depth = range(len(valid))
+    shares = (
+        np.stack([choose(values[:, z], s.caution * s.variance, 0) for z in depth], axis=1) * valid
+    )
+    correction = np.zeros(values.shape)
+    for _ in range(n_sweeps):
+        seen = smooth(sharp(shares), blur_taps) / (smooth(valid * 1.0, blur_taps) + 1e-12)
+        correction = s.memory * correction + s.gain * smooth((values - seen) * valid, blur_taps)
+        for z in depth:
+            votes = smooth(shares, reach_taps)[:, z]
+            votes /= votes.sum(axis=0) + 1e-9
+            fitted = sharp(shares[:, z])
+            variance = s.variance + s.leak * (votes * squared_gaps(fitted)).sum(axis=0)
+            new = choose(fitted + correction[:, z], variance, s.smoothing * votes) * valid[z]
+            shares[:, z] += s.step * (new - shares[:, z])
+    return shares

@@ -36,7 +36,7 @@ def test_groups_with_no_spatial_order(count, rng, noise):
     assert count(rng.choice([50, 120, 200], (100, 100)) + rng.normal(0, noise, (100, 100))) == 3
 
 
-@pytest.mark.parametrize("k", [2, 8])
+@pytest.mark.parametrize("k", [2, 8, 40])
 def test_a_drawing_has_a_class_for_each_value(count, rng, k):
     assert count(np.kron(rng.permutation(64).reshape(8, 8) % k, np.ones((20, 20), int))) == k
 
@@ -60,6 +60,22 @@ def test_a_comb_histogram_adds_no_class(count, rng, stretch, gamma):
 @pytest.mark.parametrize("brightest", [230, 245, 255, 270, 400])
 def test_a_saturated_phase_is_one_class(count, rng, brightest):
     assert count(phases(rng, [60, 140, brightest], 12).round().clip(0, 255).astype("u1")) == 3
+
+
+@pytest.mark.parametrize("blur", [0, 1])
+@pytest.mark.parametrize("levels", [[0, 255], [10, 200, 90], [[9, 0, 0], [0, 200, 0], [7, 7, 255]]])
+def test_straight_edges_with_no_noise_are_no_class(count, levels, blur):
+    bands = np.array(levels, np.uint8)[np.arange(200)[:, None] * len(levels) // 200 + [0] * 150]
+    assert count(ndimage.gaussian_filter1d(bands, blur + 1e-9, axis=0)) == len(levels)
+
+
+def test_a_tiny_clean_region_is_a_class_and_rounded_noise_is_not(count, rng):
+    image = np.zeros((1024, 1024), np.uint8)
+    image[40:44, 70:74] = 255
+    assert count(image) == 2
+    for sigma in (0.2, 0.3, 0.5):
+        assert count(rng.normal(100, sigma, (200, 200)).round()) == 1
+    assert count(rng.poisson(0.3, (200, 200))) == 1
 
 
 def test_thin_cracks_are_a_class(count, rng):

@@ -45,11 +45,10 @@ def test_weights_equal_repeats_and_their_scale_does_not_matter(rng):
         np.testing.assert_allclose(found.centers, repeated.centers, atol=1e-4)
 
 
-def test_units_offsets_and_an_outlier_do_not_matter(rng):
+def test_units_and_offsets_do_not_matter(rng):
     points, _ = blobs(rng, 5, 2)
     expected = voxmeans.cluster(points).labels
     assert np.array_equal(voxmeans.cluster(points * 1e-6 + 1e3).labels, expected)
-    assert voxmeans.cluster(np.vstack([points, [300, 300]])).n_clusters == 5
 
 
 def test_the_papers_boxes_alone_find_the_clusters_and_report_eq_4(rng):
@@ -84,3 +83,28 @@ def test_gpi_matches_the_reference(n, d, seed):
 def test_a_bad_argument_is_named(arguments, words):
     with pytest.raises(ValueError, match=words):
         voxmeans.cluster(**{"points": [1, 2, 3]} | arguments)
+
+
+@pytest.mark.parametrize("scale", [1, 0.1])
+def test_rounding_makes_no_clusters(rng, scale):
+    assert voxmeans.cluster(blobs(rng, 3, 2, 3000)[0].round() * scale).n_clusters == 3
+    assert voxmeans.cluster(rng.normal(0, 3, (5000, 2)).round() * scale).n_clusters == 1
+    assert voxmeans.cluster(rng.poisson(5, 2000) * scale).n_clusters == 1
+
+
+@pytest.mark.parametrize("n_far", [1, 20])
+def test_far_rows_are_one_more_cluster_and_hide_none(rng, n_far):
+    points, truth = blobs(rng, 3, 2)
+    found = voxmeans.cluster(np.vstack([points, np.full((n_far, 2), -9999)]))
+    assert (found.n_clusters, found.evidence.n_clusters) == (4, 4)
+    assert voxmeans.compare(found.labels[:-n_far], truth, unlabelled=None).error < 0.002
+
+
+@pytest.mark.parametrize("weight", [10, 1e300, 1e-50])
+def test_the_scale_of_the_weights_and_the_grid_size_leave_k_alone(rng, weight):
+    points, _ = blobs(rng, 3, 2)
+    weights = np.full(len(points), weight)
+    for grid_size in ("auto", "gpi", 1e39):
+        assert voxmeans.cluster(points, sample_weight=weights, grid_size=grid_size).n_clusters == 3
+    curves = [voxmeans.gpi(points, form="neighborhood", sample_weight=w) for w in (weights, None)]
+    assert curves[0].values == pytest.approx(curves[1].values, 0.2)

@@ -1,11 +1,13 @@
 """The names and limits that options take. The command reads them without importing Numba."""
 
-METHODS = ("kmeans", "grid")
+METHODS = ("adaptive", "kmeans", "grid")
 FEATURE_NAMES = ("intensity", "lab", "position", "mean", "histogram")
 STARTS = ("auto", "random", "k-means++", "spread", "intensity", "grid")
 
 MAX_CLUSTERS = 1024
 MAX_RADIUS = 256
+MAX_BLUR = 3.0
+MAX_DEGREE = 8
 MAX_BINS = 256
 MAX_ITERATIONS = 1_000_000
 MAX_WORKERS = 1024

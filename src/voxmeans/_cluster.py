@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -14,10 +15,11 @@ from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.gpi import FORMS, gpi_curve
 from voxmeans._clustering.grid import Grid, GridSize, box_sizes, packed_centers
+from voxmeans._clustering.lattice import lattice_step
 from voxmeans._clustering.lloyd import Points, assign, lloyd
 from voxmeans._clustering.search import search
 from voxmeans._clustering.swaps import swap_centers
-from voxmeans._clustering.table import centers_for, choose_k
+from voxmeans._clustering.table import centers_for, choose_k, distant_groups
 from voxmeans._clustering.valleys import find_peaks
 from voxmeans._options import Seed, check_grid_size, check_k, check_seed, require_distinct
 
@@ -89,7 +91,8 @@ def cluster(
     method : {"grid", "kmeans"}
         Grid-based k-means, or the best of many k-means++ starts.
     sample_weight : (n,) array_like, optional
-        A whole-number weight counts as that many repeats of its point.
+        A weight counts as that many repeats of its point. For automatic k, only whole weights on
+        evenly spaced values, which are a histogram, count as more observations.
     grid_size : float, "auto" or "gpi"
         The side of a box. "auto" tries a ladder of sizes, and "gpi" takes the size with the
         largest partitioning index. It shrinks if `n_clusters` boxes do not fit.
@@ -116,25 +119,14 @@ def cluster(
     weighted, gain = table.weighted, table.gain
     if k is not None:
         require_distinct(weighted.count_distinct(k), k, "points has", "row")
-    cells = Cells.of(Points(weighted.table, _as_observations(weighted.weights)))
-    summary = weighted.thinned(max(_SUMMARY_SIZE, 64 * (k or 0)))
-    sizes = box_sizes(cells, grid_size, gain)
-    found = find_peaks(cells, sizes) if k is None or (method == "grid" and refine) else []
-    evidence = size = None
+    solve = partial(_solve, method=method, grid_size=grid_size, refine=refine, random=random)
     if k is None:
-        evidence = choose_k(
-            cells, cells.holding(summary), found, summary.count_distinct(MAX_CLUSTERS)
-        )
-        k = evidence.n_clusters
-
-    if method == "kmeans":
-        centers = swap_centers(summary, search(summary, k, _MAX_ITERATIONS, rng=random).centers, k)
-    elif refine:
-        centers, size = centers_for(cells, summary, found, k)
+        # On one grid, a far outlier or a no-data value would crowd all else into a single cell.
+        main, *rest = (solve(table, group, None) for group in distant_groups(weighted))
+        centers = np.concatenate([part[0] for part in (main, *rest)])
+        evidence, grid = main[1] and main[1].beside(len(centers) - len(main[0])), main[2]
     else:
-        centers, size = packed_centers(cells, summary, k, sizes[0])
-    if refine or method == "kmeans":
-        centers = lloyd(weighted, centers, _MAX_ITERATIONS).centers
+        centers, evidence, grid = solve(table, weighted, k)
     centers = centers[np.lexsort(centers.T[::-1])]
     labels, distances = assign(table.points, centers)
     return Clustering(
@@ -142,7 +134,45 @@ def cluster(
         centers / gain + table.offset,
         float((table.points.weights * distances).sum()) / gain / gain,
         evidence,
-        None if size is None else Grid.about(cells, centers, size, gain, weighted.weights.sum()),
+        grid,
+    )
+
+
+def _solve(
+    table: "_Table",
+    points: Points,
+    k: int | None,
+    method: str,
+    grid_size: GridSize,
+    refine: bool,
+    random: np.random.Generator,
+) -> tuple[np.ndarray, Evidence | None, Grid | None]:
+    counts = _as_observations(points.weights, on_lattice=table.step > 0)
+    cells = Cells.of(Points(points.table, counts), step=table.step * table.gain)
+    summary = points.thinned(max(_SUMMARY_SIZE, 64 * (k or 0)))
+    sizes = box_sizes(cells, grid_size, table.gain)
+    ladder = cells.ladder(4 * table.step * table.gain)
+    peaks = cache(lambda: find_peaks(cells, ladder))
+    evidence = None
+    if k is None:
+        evidence = choose_k(
+            cells, cells.holding(summary), peaks(), summary.count_distinct(MAX_CLUSTERS)
+        )
+        k = evidence.n_clusters
+
+    if method == "kmeans":
+        centers = swap_centers(summary, search(summary, k, _MAX_ITERATIONS, rng=random).centers, k)
+        return lloyd(points, centers, _MAX_ITERATIONS).centers, evidence, None
+    if refine:
+        found = peaks() if grid_size == "auto" else find_peaks(cells, sizes)
+        centers, size = centers_for(cells, summary, found, k)
+        centers = lloyd(points, centers, _MAX_ITERATIONS).centers
+    else:
+        centers, size = packed_centers(cells, summary, k, sizes[0])
+    return (
+        centers,
+        evidence,
+        Grid.about(cells, centers, size, table.gain, float(points.weights.sum())),
     )
 
 
@@ -206,14 +236,17 @@ class _Table:
         few = columns[:, np.flatnonzero(used)[:: max(int(used.sum()) // 256, 1)]]
         self.offset = np.sort(few, axis=1)[:, few.shape[1] // 2]
         columns -= self.offset[:, np.newaxis]
-        self.gain = math.ldexp(1, -math.frexp(np.abs(columns).max())[1])
-        self.points = Points.of(columns * self.gain, weights)
+        self.gain = math.ldexp(1, -math.frexp(np.abs(columns).max(where=used, initial=0))[1])
+        self.step = max(
+            map(lattice_step, columns[:8, np.flatnonzero(used)[:: len(rows) // 4096 + 1]])
+        )
+        self.points = Points.of((columns * self.gain).clip(-1e12, 1e12), weights)
         self.weighted = Points.of(self.points.table[:, used], weights[used])
 
 
-def _as_observations(weights: np.ndarray) -> np.ndarray:
-    """Whole weights are repeats. Others are scaled to their effective number (Kish's)."""
-    if not (weights % 1).any():
+def _as_observations(weights: np.ndarray, on_lattice: bool) -> np.ndarray:
+    """Whole weights on a lattice are a histogram. Others count as their effective number."""
+    if on_lattice and not (weights % 1).any():
         return weights
     weights = weights / weights.max()
     return weights * weights.sum() / (weights**2).sum()

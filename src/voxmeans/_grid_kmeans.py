@@ -23,7 +23,15 @@ def fit_grid(problem: Problem) -> Model:
     if on_peaks:
         # Lloyd's iterations would draw a rare phase's centre into its large neighbour.
         inertia = space.natural_error(float(tally(points, centers).inertia))
-        model = Model("grid", space.natural(np.sort(centers, axis=0)), inertia, 1, True, space)
+        model = Model(
+            "grid",
+            space.natural(np.sort(centers, axis=0)),
+            inertia,
+            1,
+            True,
+            summary.n_pixels,
+            space,
+        )
     else:
         centers = swap_centers(
             problem.cells.as_points() if len(space.offset) <= 3 else points, centers, _SWAP_ROUNDS

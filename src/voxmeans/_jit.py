@@ -6,7 +6,6 @@ import types
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +18,24 @@ _COMPILING = threading.RLock()
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function for the kernels of the same file, whose cache follows that file alone."""
+    """Compile a function for kernels to call."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return numba.njit(function, fastmath={"contract"}, **options)
 
 
-@cache
-def _simd_stamp() -> int:
-    """Numba would not notice a change to this other file that kernels are built from."""
-    return zlib.crc32(Path(__file__).with_name("_simd.py").read_bytes())
+def _borrowed_files(function: Callable[..., Any]) -> set[str]:
+    """The files of the helpers that a function calls, directly or not."""
+    used = (function.__globals__.get(name, name) for name in function.__code__.co_names)
+    helpers = [one.py_func for one in used if hasattr(one, "py_func")]
+    return {one.__code__.co_filename for one in helpers}.union(*map(_borrowed_files, helpers))
+
+
+def _stamp(function: Callable[..., Any], signature: tuple[Any, ...]) -> int:
+    """Numba would not notice a change to another file that a kernel is built from."""
+    stamp = zlib.crc32(repr(signature).encode())
+    for path in sorted({str(Path(__file__).with_name("_simd.py")), *_borrowed_files(function)}):
+        stamp = zlib.crc32(Path(path).read_bytes(), stamp)
+    return stamp
 
 
 def _kind(value: Any) -> object:
@@ -62,8 +70,7 @@ class Kernel:
             return self._compiled[signature]
         source = self._function
         twin = types.FunctionType(source.__code__, source.__globals__)
-        stamp = zlib.crc32(repr(signature).encode(), _simd_stamp())
-        twin.__qualname__ = f"{source.__name__}_{stamp:08x}"
+        twin.__qualname__ = f"{source.__name__}_{_stamp(source, signature):08x}"
         try:
             compiled = numba.njit(twin, cache=True, fastmath=self._fastmath, **_OPTIONS)
         except RuntimeError:  # no folder is writable

@@ -54,7 +54,9 @@ def _solve_levels(problem: Problem, levels: Levels) -> Model:
     offsets = values - firsts[classes]
     means = np.bincount(classes, counts * offsets) / np.bincount(classes, counts)
     inertia = float((counts * (offsets - means[classes]) ** 2).sum()) + float(levels.scatter.sum())
-    return Model("kmeans", (firsts + means)[:, np.newaxis], inertia, 1, True, summary.space)
+    return Model(
+        "kmeans", (firsts + means)[:, np.newaxis], inertia, 1, True, summary.n_pixels, summary.space
+    )
 
 
 def _iterate(problem: Problem, summary: Summary) -> Partition:

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import Progress, Runner
+from voxmeans._blocks import Box, Progress, Runner, split
 from voxmeans._checks import label_array
 from voxmeans._class_sums import ClassSums, class_sums
+from voxmeans._outline import outline_of_labels
 from voxmeans._volume import Volume, check_spacing
 
 Row = dict[str, Any]
@@ -20,6 +21,7 @@ def measure(
     image: ArrayLike | None = None,
     *,
     spacing: ArrayLike | None = None,
+    find_sample: bool = True,
     channel_axis: ChannelAxis = "auto",
     workers: int | None = None,
     progress: Progress | None = None,
@@ -33,6 +35,8 @@ def measure(
         Adds each class's mean and standard deviation.
     spacing : sequence of float, optional
         Adds each class's area or volume, in the unit of the spacing.
+    find_sample : bool
+        Whether to look for a specimen with one class all about it, such as a core in air.
     channel_axis : int or "auto"
         Of the image. "auto" takes the last axis, if the image has one more than the labels.
     workers, progress
@@ -43,6 +47,8 @@ def measure(
     rows : list of dict
         One for each class, ready for `pandas.DataFrame`: "label", "count", "fraction" and its
         "denominator"; "area" or "volume"; "mean" and "std", which are lists for several channels.
+        Where there is a specimen, also "sample_count", "sample_fraction" and "sample_denominator",
+        for the inside of its outline.
 
     Examples
     --------
@@ -53,15 +59,20 @@ def measure(
     """
     labels = label_array("labels", labels)
     spacing = check_spacing(spacing, labels.ndim)
-    sums = _sums(labels, image, channel_axis, Runner(workers, progress))
+    runner = Runner(workers, progress)
+    sums = _sums(labels, image, channel_axis, runner)
     counts = sums.counts.sum(axis=0).tolist()
     denominator = sum(counts[1:])
+    inside = _counts_in_sample(labels, counts, runner) if find_sample else None
     rows = []
     for label, count in enumerate(counts):
         if label == 0 or count == 0:
             continue
         row = {"label": label, "count": count}
         row |= {"fraction": count / denominator, "denominator": denominator}
+        if inside:
+            row |= {"sample_count": inside[label], "sample_denominator": sum(inside[1:])}
+            row["sample_fraction"] = inside[label] / sum(inside[1:])
         if spacing is not None:
             row["area" if labels.ndim == 2 else "volume"] = count * math.prod(spacing)
         if image is not None:
@@ -103,6 +114,19 @@ def mean_colors(
         colors = np.rint(colors).clip(max=np.nextafter(float(image.max()) + 1, 0))
     colors = colors.astype(image.dtype)
     return (colors if image.ndim > labels.ndim else colors[:, 0])[labels]
+
+
+def _counts_in_sample(labels: np.ndarray, counts: list[int], runner: Runner) -> list[int] | None:
+    labels = labels.reshape(-1, *labels.shape[-2:])
+    if not (found := outline_of_labels(labels)):
+        return None
+    outline, ground = found
+
+    def count_pores(box: Box) -> int:
+        return int(np.count_nonzero((labels[box] == ground) & outline.inside(box)))
+
+    n_pores = sum(runner.map(count_pores, split(labels.shape, 1 << 20), "Measuring the sample"))
+    return [n_pores if label == ground else count for label, count in enumerate(counts)]
 
 
 def _sums(

@@ -1,19 +1,25 @@
 """The result of a fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._adaptive.adaptation import Adaptation, BlockShares
+from voxmeans._adaptive.relax import Strengths
+from voxmeans._adaptive.scene import Scene
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import Progress, Runner
+from voxmeans._blocks import Progress, Runner, Shape
 from voxmeans._choices import MAX_CLUSTERS, METHODS
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
 from voxmeans._features.space import Space
 from voxmeans._label import label_volume
 from voxmeans._model_file import load_record, save_record
+from voxmeans._probabilities import all_shares, distance_sharer, likeliest_labels
+from voxmeans._region import open_region
 from voxmeans._volume import Volume
 
 
@@ -29,15 +35,20 @@ class Model:
         stand side by side in the order of `features`.
     inertia : float
         The sum of squared distances from the fitted pixels to their centres. It is estimated
-        from the sample where the fit used one.
+        from the sample where the fit used one. For "adaptive" on intensity, it is what remains
+        once blur and shading are allowed for.
     n_iter : int
         Lloyd iterations in the final run; 1 for the exact solver.
     converged : bool
         Whether labels stopped changing within `max_num_iter`.
+    n_pixels : int
+        How many pixels were valid; an estimate where `inertia` is one.
     evidence : Evidence or None
         For the number of classes, if it was automatic.
     grid : Grid or None
         The box size and the objective of the grid method.
+    padding : tuple of float or None
+        The value, in each channel, of the padding that was found about the fitted image.
     """
 
     method: str
@@ -45,9 +56,14 @@ class Model:
     inertia: float
     n_iter: int
     converged: bool
+    n_pixels: int
     _space: Space = field(repr=False)
     evidence: Evidence | None = None
     grid: Grid | None = None
+    padding: tuple[float, ...] | None = None
+    _skips_padding: bool = field(default=False, repr=False)
+    _adaptation: Adaptation | None = field(default=None, repr=False)
+    _prior: Strengths | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         centers = np.array(self.centers, np.float64)
@@ -63,6 +79,13 @@ class Model:
         """The names of the features, in the order of the columns of `centers`."""
         return tuple(feature.name for feature in self._space.features)
 
+    @property
+    def estimates(self) -> dict[str, float]:
+        """The "smoothing", "blur" and "noise" that the adaptive method estimated or was given."""
+        if self._adaptation:
+            return self._adaptation.estimates
+        return {"smoothing": self._prior.smoothing} if self._prior else {}
+
     def predict(
         self,
         image: ArrayLike,
@@ -73,7 +96,7 @@ class Model:
         workers: int | None = None,
         progress: Progress | None = None,
     ) -> np.ndarray:
-        """Label an image with these classes. Centres, bins and scales stay as they were fitted.
+        """Label an image with these classes. Only its shading and padding are found anew.
 
         Parameters
         ----------
@@ -97,16 +120,96 @@ class Model:
         >>> model.predict([[0, 40, 60]]).tolist()
         [[1, 1, 2]]
         """
-        volume = Volume(image, mask=mask, spacing=spacing, channel_axis=channel_axis)
-        return self._label(volume, Runner(workers, progress))
+        return self._label(
+            self._open(image, mask, spacing, channel_axis), Runner(workers, progress)
+        )
 
-    def _label(self, volume: Volume, runner: Runner) -> np.ndarray:
+    def predict_proba(
+        self,
+        image: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        spacing: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> np.ndarray:
+        """The probability of each class at each pixel. The parameters are those of `predict`.
+
+        Returns
+        -------
+        probabilities : ([z,] y, x, k) ndarray of float32
+            Column j is for label j + 1. They add up to 1, or are all 0 where the label is 0.
+
+        Examples
+        --------
+        >>> import voxmeans
+        >>> model = voxmeans.fit([[10, 12], [90, 92]], 2, method="kmeans")
+        >>> model.predict_proba([[11, 51]]).round(2).tolist()
+        [[[1.0, 0.0], [0.5, 0.5]]]
+        """
+        volume, runner = self._open(image, mask, spacing, channel_axis), Runner(workers, progress)
+        return all_shares(volume, *self._sharer(volume, runner), self.n_clusters, runner)
+
+    def correct(
+        self,
+        image: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        workers: int | None = None,
+        progress: Progress | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take the shading out of an image, as `predict` does. The parameters are the same.
+
+        Returns
+        -------
+        corrected : ([z,] y, x[, c]) ndarray of float32
+            The image without its shading. Pixels that are not segmented keep their values.
+        field : ([z,] y, x[, c]) ndarray of float32
+            What the shading adds to a pixel of middling value; 0 where none was found.
+        """
+        if not self._adaptation:
+            raise ValueError('Only the "adaptive" method, on intensity, estimates shading.')
+        volume, runner = self._open(image, mask, None, channel_axis), Runner(workers, progress)
+        scene = Scene.of(volume, self._adaptation.degree, runner)
+        return self._adaptation.matched(scene, self.centers).corrected(runner)
+
+    def _open(
+        self,
+        image: ArrayLike,
+        mask: ArrayLike | None,
+        spacing: ArrayLike | None,
+        channel_axis: ChannelAxis,
+    ) -> Volume:
+        volume, _ = open_region(image, mask, spacing, channel_axis, self._skips_padding)
         if volume.n_channels != self._space.n_channels:
             raise ValueError(
                 f"The model was fitted on {self._space.n_channels} channel(s), but the image has "
                 f"{volume.n_channels}; check channel_axis, or fit a model on this kind of image."
             )
-        return label_volume(volume, self._space, self.centers, runner)
+        return volume
+
+    def _label(
+        self, volume: Volume, runner: Runner, scene: Callable[[], Scene] | None = None
+    ) -> np.ndarray:
+        if not (self._adaptation or self._prior):
+            return label_volume(volume, self._space, self.centers, runner)
+        return likeliest_labels(
+            volume, *self._sharer(volume, runner, scene), self.n_clusters, runner
+        )
+
+    def _sharer(
+        self, volume: Volume, runner: Runner, scene: Callable[[], Scene] | None = None
+    ) -> tuple[BlockShares, Shape]:
+        """`scene` gives the volume's scene, if a fit has already made it."""
+        space, adaptation = self._space, self._adaptation
+        if adaptation:
+            own = scene() if scene else Scene.of(volume, adaptation.degree, runner)
+            return adaptation.sharer(adaptation.matched(own, self.centers), space.spacing)
+        # The features of neighbouring pixels are not independent: count at most three of them.
+        variance = self.inertia * space.unit**2 / max(self.n_pixels, 1) / min(len(space.offset), 3)
+        return distance_sharer(volume, space, self.centers, max(variance, 1e-12), self._prior)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = True) -> None:
         """Write the model as versioned JSON, whole or not at all."""
@@ -119,6 +222,10 @@ class Model:
 
     def _check(self) -> None:
         self._space.check()
+        if self._adaptation:
+            self._adaptation.check(self.n_clusters, self._space.n_channels)
+        if self._prior:
+            self._prior.check()
         if self.method not in METHODS:
             raise ValueError(f"{self.method!r} is no method")
         if self.centers.shape[1:] != (len(self._space.offset),):

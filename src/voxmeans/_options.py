@@ -1,13 +1,24 @@
 """The options of a fit, checked once."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._adaptive.rules import Overrides
 from voxmeans._checks import one_of, positive_number, whole_number
-from voxmeans._choices import MAX_BINS, MAX_CLUSTERS, MAX_ITERATIONS, MAX_RADIUS, METHODS, STARTS
+from voxmeans._choices import (
+    MAX_BINS,
+    MAX_BLUR,
+    MAX_CLUSTERS,
+    MAX_DEGREE,
+    MAX_ITERATIONS,
+    MAX_RADIUS,
+    METHODS,
+    STARTS,
+)
 from voxmeans._features import FEATURES
 
 DEFAULT_RADIUS = 4
@@ -27,6 +38,9 @@ class Options:
     grid_size: float | str
     max_num_iter: int
     rng: Seed
+    overrides: Overrides
+    shading: int | None
+    skip_padding: bool
 
     @property
     def windowed(self) -> bool:
@@ -44,11 +58,28 @@ class Options:
         grid_size: float | str,
         max_num_iter: int,
         rng: Seed,
+        smoothing: float | str,
+        blur: float | str,
+        noise: float | str,
+        shading: int | str,
+        skip_padding: bool,
     ) -> "Options":
         k = check_k(n_clusters)
         start = one_of("init", init, STARTS) if isinstance(init, str) else _given_centers(init, k)
         if method == "grid" and not (isinstance(start, str) and start in ("auto", "grid")):
             raise ValueError("The grid method starts from its own boxes; leave out init.")
+        if (
+            grid_size != "auto"
+            and method != "grid"
+            and not (isinstance(start, str) and start == "grid")
+        ):
+            raise ValueError('grid_size has no effect unless the method or init is "grid".')
+        strengths = {"smoothing": smoothing, "blur": blur, "noise": noise, "shading": shading}
+        for name in (name for name, value in strengths.items() if value != "auto"):
+            if method != "adaptive" or (
+                name != "smoothing" and list(_weights(features)) != ["intensity"]
+            ):
+                raise ValueError(f"{name} has no effect with this method and these features.")
         return cls(
             k if isinstance(start, str) else len(start),
             one_of("method", method, METHODS),
@@ -59,7 +90,22 @@ class Options:
             check_grid_size(grid_size),
             whole_number("max_num_iter", max_num_iter, 1, MAX_ITERATIONS),
             check_seed(rng),
+            Overrides(
+                _unless_auto("smoothing", smoothing, 1000, or_zero=True),
+                _unless_auto("blur", blur, MAX_BLUR, or_zero=True),
+                _unless_auto("noise", noise, math.inf),
+            ),
+            None if shading == "auto" else whole_number("shading", shading or 0, 0, MAX_DEGREE),
+            bool(skip_padding) and method == "adaptive",
         )
+
+
+def _unless_auto(name: str, value: float | str, most: float, or_zero: bool = False) -> float | None:
+    if value == "auto":
+        return None
+    if (number := positive_number(name, value, or_zero=or_zero)) > most:
+        raise ValueError(f"{name} must be at most {most:g}, not {number:g}.")
+    return number
 
 
 def check_seed(rng: Seed) -> Seed:

@@ -4,60 +4,70 @@ The values are looked at in several ways, and each can only miss a phase. So the
 the most peaks counts.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
 from voxmeans._clustering.cells import Cells
+from voxmeans._clustering.lattice import lattice_step
 from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.valleys import Peaks, find_peaks
+from voxmeans._levels import Levels
 from voxmeans._probes import Probes
 
 _TOLERANCES = (2.0, 8.0)  # the strict view parts close phases; the lax one finds small grains
 _UNEVENNESS = 0.06
 _MOST_SEEDS = 64
-_FEW_LEVELS = 5
-_CLEAN_LEVELS = 32
+_MOST_PATCH_VALUES = 64
 
 
-def find_phases(probes: Probes) -> list[Peaks]:
-    levels = np.unique(probes.values[0])
-    quantum = _quantum(levels) if len(levels) > _FEW_LEVELS else 0.0
-    noise = float(probes.noise.max())
+def find_phases(probes: Probes, census: Callable[[], Levels] | None = None) -> list[Peaks]:
+    """`census` counts the values of every voxel, for an image of one channel."""
+    if probes.balanced is not probes:
+        return [peaks.scaled(1 / probes.balance) for peaks in find_phases(probes.balanced)]
+    step = max(map(lattice_step, probes.values))
+    if probes.is_noiseless:
+        return _constant_patches(probes, step, census)
     # Probes that share voxels are not independent.
     independence = min(1.0, 0.25 / probes.share)
 
-    # Means on flat ground: edges add nothing, and no two phases are nearer than the noise.
-    found = []
-    for tolerance in _TOLERANCES:
-        weights = probes.flatness(tolerance) * independence
-        found += _peaks(probes.means, weights, max(0.8 * noise, 2 * quantum), 0.0)
-
-    # Exactly constant patches: a drawing or a label image has no noise to set a floor.
-    constant = probes.activity == 0
-    if constant.mean() > 0.2:
-        found += _peaks(
-            probes.values, constant * 1.0, 4 * quantum * (len(levels) > _CLEAN_LEVELS), 0.0
-        )
-
-    # Single voxels: a thin phase has no flat ground. Saturation piles up at the two ends.
+    # Single voxels, since a thin phase has no flat ground. Saturation piles up at the two ends.
     counted = ~probes.is_hot
-    if len(levels) > _FEW_LEVELS:
-        for row in probes.values:
-            counted &= (row > row.min()) & (row < row.max()) | (row.min() == row.max())
-    return found + _peaks(probes.values, counted * min(1.0, 2 * independence), 4 * quantum, quantum)
+    if len(np.unique(probes.values[0, :256])) > 8:
+        counted &= ~probes.is_saturated
+    found = _peaks(probes.values, counted * min(1.0, 2 * independence), 4 * step, step)
+
+    # Means on flat ground: edges add nothing, and no two phases are nearer than the noise.
+    finest = max(0.8 * float(probes.noise.max()), 2 * step)
+    for tolerance in _TOLERANCES if probes.is_structured else ():
+        found += _peaks(probes.means, probes.flatness(tolerance) * independence, finest, 0.0)
+    return found or _peaks(probes.values, np.ones(len(probes)), np.inf, 0.0)
+
+
+def _constant_patches(
+    probes: Probes, step: float, census: Callable[[], Levels] | None
+) -> list[Peaks]:
+    """With no noise, each value that fills a patch is a phase; unless they step up a slope."""
+    constant = probes.activity == 0
+    levels, counts = np.unique(probes.values[:, constant], axis=1, return_counts=True)
+    if levels.shape[1] > _MOST_PATCH_VALUES:
+        return _peaks(probes.values, constant * 1.0, 4 * step, step)
+    if probes.is_drawing:  # then a value that fills no patch is a small region, not an edge
+        levels, counts = np.unique(probes.values[:, ~probes.is_hot], axis=1, return_counts=True)
+        if census and len((whole := census()).values) <= _MOST_PATCH_VALUES:
+            unseen = whole.values[(whole.counts > 8) & ~np.isin(whole.values, probes.values)]
+            levels, counts = (
+                np.append(levels, unseen)[np.newaxis],
+                np.append(counts, unseen * 0 + 1),
+            )
+    order = np.argsort(-counts, kind="stable")
+    scores = np.append(np.inf, np.sqrt(counts[order[1:]]))
+    return [Peaks(step or 1.0, levels.T[order], scores)]
 
 
 def find_image_peaks(cells: Cells, finest: float = 0.0) -> list[Peaks]:
     """Coarser than for a table of points, since labelling an image takes only milliseconds."""
     return find_peaks(cells, cells.ladder(finest)[::-2][:4], _UNEVENNESS, _MOST_SEEDS)
-
-
-def _quantum(levels: np.ndarray) -> float:
-    """The usual step between levels: 1 for integers, and more after a contrast stretch."""
-    gaps = np.diff(levels)
-    gaps = np.sort(np.minimum(gaps[:-2] + gaps[1:-1], gaps[1:-1] + gaps[2:]) / 2)
-    return float(gaps[len(gaps) * 3 // 4])
 
 
 def _peaks(values: np.ndarray, weights: np.ndarray, finest: float, softness: float) -> list[Peaks]:
@@ -67,8 +77,7 @@ def _peaks(values: np.ndarray, weights: np.ndarray, finest: float, softness: flo
     offsets = values - origin[:, np.newaxis]
     unit = float(np.abs(offsets[:, weights > 0]).max()) or 1.0
     points = Points.of((offsets / unit).clip(-2, 2), weights)
-    cells = Cells.of(points, 256 if len(values) == 1 else 32)
-    cells = replace(cells, quantum=max(cells.quantum, softness / unit))
+    cells = Cells.of(points, 256 if len(values) == 1 else 32, softness / unit)
     return [
         Peaks(peaks.size * unit, peaks.centers * unit + origin, peaks.scores)
         for peaks in find_image_peaks(cells, finest / unit)

@@ -3,7 +3,7 @@
 Away from edges, a small mean shows a phase's own level with little noise and no partial volume.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,7 +27,12 @@ class Probes:
     steps: np.ndarray  # to a voxel two further on, whose noise is nearly independent
     activity: np.ndarray  # how far the means beside it differ, squared; inf by an edge or a mask
     isolation: np.ndarray  # how far the second most similar neighbour differs, squared
+    turns: np.ndarray  # whether it is above or below both neighbours along an axis
     share: float  # of the valid voxels
+    window: int  # voxels in a mean
+    balance: (
+        np.ndarray
+    )  # (channel,) factors that make their noise alike, for `activity` and `isolation`
 
     def __len__(self) -> int:
         return len(self.activity)
@@ -35,9 +40,17 @@ class Probes:
     @cached_property
     def calm(self) -> float:
         """The activity that noise alone often gives."""
-        stirring = self.activity[(self.activity > 0) & (self.activity < np.inf)]
-        rank = len(stirring) // 5
-        return float(np.partition(stirring, rank)[rank]) if len(stirring) else 1.0
+        return _calm(self.activity) or 1.0
+
+    @cached_property
+    def balanced(self) -> "Probes":
+        """With every channel multiplied by its balance, so that distances count each alike."""
+        if (self.balance == 1).all():
+            return self
+        values, means, steps = (
+            one * self.balance[:, np.newaxis] for one in (self.values, self.means, self.steps)
+        )
+        return replace(self, values=values, means=means, steps=steps, balance=np.ones(len(values)))
 
     def flatness(self, tolerance: float = 1.5) -> np.ndarray:
         """From 1 where only noise stirs, to 0 where the activity is well over `tolerance` calms."""
@@ -51,9 +64,58 @@ class Probes:
         return np.sqrt((self.steps**2 * weights).sum(axis=1) / (2 * weights.sum() or 1))
 
     @cached_property
+    def mean_noise(self) -> np.ndarray:
+        """About that of `means`: scanners' noise is correlated, so averaging gains less."""
+        return self.noise * (0.35 if self.window == 27 else 0.5)
+
+    @cached_property
     def is_hot(self) -> np.ndarray:
         """Whether each probe is unlike all of its neighbours, or all but one."""
-        return self.isolation > 25 * ((self.noise**2).sum() or np.inf)
+        noise = 0.0 if self.is_noiseless else ((self.balance * self.noise) ** 2).sum() or np.inf
+        hot = self.isolation > 25 * noise
+        # Where nothing has a shape, a phase may consist of single voxels.
+        return hot & (self.is_structured or hot.mean() < 0.005)
+
+    @cached_property
+    def is_saturated(self) -> np.ndarray:
+        """Whether each probe lies in a pile at either end of a channel's values."""
+        ends = np.stack([self.values.min(axis=1), self.values.max(axis=1)])[..., np.newaxis]
+        at_end = self.values == ends
+        piled = at_end & (at_end.sum(axis=2, keepdims=True) > 3) & (ends[0] < ends[1])
+        return piled.any(axis=(0, 1))
+
+    @cached_property
+    def is_noiseless(self) -> bool:
+        """Whether the image is constant patches, with nothing but edges between them."""
+        constant, stirring = self.activity == 0, (self.activity > 0) & (self.activity < np.inf)
+        n_turns = np.count_nonzero(self.turns & stirring)
+        return 4 * constant.sum() > stirring.sum() >= 5 * n_turns
+
+    @cached_property
+    def is_drawing(self) -> bool:
+        """Whether the image is noiseless, and its edges are sharp too."""
+        if not self.is_noiseless:
+            return False
+        in_patches = np.isin(self.values[0], self.values[0, self.activity == 0])
+        return len(np.unique(self.values[0, ~in_patches & ~self.is_hot])) <= 1
+
+    @cached_property
+    def is_structured(self) -> bool:
+        """Whether neighbours are more alike than voxels far apart."""
+        clear = self.activity < np.inf
+        if clear.sum() < 100:
+            return False
+        values, means = self.values[:, clear], self.means[:, clear]
+        low, high = np.quantile(values, [0.001, 0.999], axis=1)[..., np.newaxis]
+        spread = values.clip(low, high).var(axis=1).sum()
+        usual = means.compress(((means >= low) & (means <= high)).all(axis=0), axis=1)
+        return bool(usual.size and self.window * usual.var(axis=1).sum() >= 1.25 * spread)
+
+
+def _calm(activity: np.ndarray) -> float:
+    stirring = activity[(activity > 0) & (activity < np.inf)]
+    rank = len(stirring) // 5
+    return float(np.partition(stirring, rank)[rank]) if len(stirring) else 0.0
 
 
 def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
@@ -64,17 +126,27 @@ def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
         return _probe(volume.read(place[0], halo), place[1], halo)
 
     parts = zip(*runner.map(of_block, sample.places, "Probing"), strict=True)
-    places, means, steps, activity, isolation = (np.concatenate(part, axis=-1) for part in parts)
-    values = sample.values.astype(np.float64)
-    return Probes(places, values, means, steps, activity, isolation, sample.share)
+    places, means, steps, activity, isolation, turns = (
+        np.concatenate(part, axis=-1) for part in parts
+    )
+    calms = np.array([_calm(row) for row in activity])
+    balance = (
+        np.sqrt(calms.max() / calms)
+        if calms.min() > 0 and calms.max() > 4 * calms.min()
+        else np.ones(len(calms))
+    )
+    activity, isolation = (np.einsum("c,cn->n", balance**2, one) for one in (activity, isolation))
+    values, window = sample.values.astype(np.float64), 3 ** sum(map(bool, halo))
+    return Probes(
+        places, values, means, steps, activity, isolation, turns, sample.share, window, balance
+    )
 
 
 def _probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
     places = np.empty((3, len(index)), np.int64)
-    means, steps = np.zeros((2, block.raw.shape[-1], len(index)))
-    activity, isolation = np.zeros((2, len(index)))
+    means, steps, activity, isolation = np.zeros((4, block.raw.shape[-1], len(index)))
     spans = tuple(min(reach, 1) for reach in halo)
-    found = (places, means, steps, activity, isolation)
+    found = (places, means, steps, activity, isolation, np.zeros(len(index), bool))
     _look_around(block.raw, block.valid, block.with_halo(index), spans, *found)
     places += np.subtract(start_of(block.box), start_of(block.core))[:, np.newaxis]
     return found
@@ -107,6 +179,7 @@ def _look_around(
     steps: np.ndarray,
     activity: np.ndarray,
     isolation: np.ndarray,
+    turns: np.ndarray,
 ) -> None:
     depth, height, width, n_channels = raw.shape
     strides = (height * width * n_channels, width * n_channels, n_channels)
@@ -115,10 +188,10 @@ def _look_around(
         place = index[i] // (height * width), index[i] // width % height, index[i] % width
         places[0, i], places[1, i], places[2, i] = place
         clear = _is_clear(valid, (depth, height, width), place, spans)
-        activity[i] = 0 if clear else np.inf
         for channel in range(n_channels):
             at = index[i] * n_channels + channel
             own = means[channel, i] = np.float64(raw.flat[at])
+            activity[channel, i] = 0 if clear else np.inf
             nearest = next_nearest = np.inf if clear else 0.0
             for axis in range(3):
                 if not (clear and spans[axis]):
@@ -137,7 +210,10 @@ def _look_around(
                             for gap in (abs(before), abs(after)):
                                 next_nearest = min(next_nearest, max(gap, nearest))
                                 nearest = min(nearest, gap)
-                activity[i] += ((a - d) ** 2 + (e - b) ** 2 + (c - (b + d) / 2) ** 2 / 2) / size**2
+                activity[channel, i] += (
+                    (a - d) ** 2 + (e - b) ** 2 + (c - (b + d) / 2) ** 2 / 2
+                ) / size**2
+                turns[i] |= (raw.flat[at - along] - own) * (raw.flat[at + along] - own) > 0
                 means[channel, i] = own + (b + c + d) / size
                 steps[channel, i] = raw.flat[at + 2 * along] - own
-            isolation[i] += next_nearest * next_nearest
+            isolation[channel, i] = next_nearest * next_nearest

@@ -1,9 +1,10 @@
 """An image with the options of a fit, and the summaries of it that the methods share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from voxmeans._adaptive.scene import Scene
 from voxmeans._blocks import Runner
 from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.evidence import Evidence
@@ -41,12 +42,20 @@ class Problem:
         return take_probes(self.volume, _PROBES // min(self.volume.n_channels, 2), self.runner)
 
     @cached_property
+    def scene(self) -> Scene:
+        return Scene.of(self.volume, self.options.shading, self.runner)
+
+    @cached_property
     def levels(self) -> Levels:
         """The coarsest value histogram that has enough levels for k classes, if any has."""
         for levels in self.finer_levels:
             if len(levels.values) >= self.k:
                 break
         return levels
+
+    @property
+    def census(self) -> Callable[[], Levels] | None:
+        return (lambda: next(count_levels(self.volume, self.runner))) if self.is_one_value else None
 
     @cached_property
     def finer_levels(self) -> Iterator[Levels]:
@@ -66,7 +75,8 @@ class Problem:
     def peaks(self) -> list[Peaks]:
         """For intensity, in the image's units; for other features, in the summary's."""
         if self.is_intensity:
-            return find_phases(self.probes)
+            is_adaptive = self.options.method == "adaptive"
+            return find_phases(self.scene.level_probes if is_adaptive else self.probes, self.census)
         points, space = self.summary.points, self.summary.space
         # Windows that overlap are not independent observations.
         n_windows = 2 * points.weights.sum() / window_size(space.halo(space.grid(self.volume)))

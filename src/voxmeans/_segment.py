@@ -11,20 +11,25 @@ from voxmeans._fit import solve
 from voxmeans._model import Model
 from voxmeans._options import Features, Options, Seed
 from voxmeans._problem import Problem
-from voxmeans._volume import Volume
+from voxmeans._region import open_region
 
 
 def fit(
     image: ArrayLike,
     n_clusters: int | Literal["auto"] = "auto",
     *,
-    method: str = "kmeans",
+    method: str = "adaptive",
     features: Features = "intensity",
     radius: int | None = None,
     n_bins: int = 16,
     init: str | ArrayLike = "auto",
     grid_size: float | str = "auto",
     max_num_iter: int = 300,
+    smoothing: float | str = "auto",
+    blur: float | str = "auto",
+    noise: float | str = "auto",
+    shading: int | str = "auto",
+    skip_padding: bool = True,
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
@@ -41,8 +46,9 @@ def fit(
     n_clusters : int or "auto"
         The number of classes, up to 1024. "auto" counts the distinct density peaks, and keeps its
         grounds in `Model.evidence`.
-    method : {"kmeans", "grid"}
-        Plain k-means, or grid-based k-means, which puts centres on density peaks.
+    method : {"adaptive", "kmeans", "grid"}
+        "adaptive" allows for noise, blur, shading, class sizes, padding and hot pixels. The others
+        class each pixel by its nearest centre: of plain k-means, or of grid-based k-means.
     features : str, sequence of str, or {str: float}
         "intensity", "lab", "position", "mean" or "histogram". In a mix, each is divided by its
         spread and multiplied by its weight.
@@ -58,8 +64,19 @@ def fit(
         The side of the grid method's boxes, in the feature's units. "gpi" is the paper's choice.
     max_num_iter : int
         The most Lloyd iterations.
-    mask : ([z,] y, x) array_like, optional
-        Only its non-zero pixels are segmented, and nothing outside them has any effect.
+    smoothing : float or "auto"
+        The weight of a pixel's neighbours; 0 ignores them. This and the next four are "adaptive"'s.
+    blur : float or "auto"
+        The standard deviation of the image's blur, in pixels along the finest axis.
+    noise : float or "auto"
+        The standard deviation of a pixel about its class.
+    shading : int or "auto"
+        The degree of the shading field, up to 8; 0 corrects none.
+    skip_padding : bool
+        Whether a frame of one exact value is left unsegmented. With a `mask`, nothing is padding.
+    mask : ([z,] y, x) array_like or "sample", optional
+        Only its non-zero pixels are segmented, and nothing outside them has any effect. "sample"
+        is the outline of the specimen, with its pores inside.
     spacing : sequence of float, optional
         The size of a pixel along each spatial axis. Windows and positions follow it.
     channel_axis : int, None or "auto"
@@ -82,23 +99,41 @@ def fit(
     [[11.0], [92.0]]
     """
     options = Options.checked(
-        n_clusters, method, features, radius, n_bins, init, grid_size, max_num_iter, rng
+        n_clusters,
+        method,
+        features,
+        radius,
+        n_bins,
+        init,
+        grid_size,
+        max_num_iter,
+        rng,
+        smoothing,
+        blur,
+        noise,
+        shading,
+        skip_padding,
     )
-    volume = Volume(image, mask=mask, spacing=spacing, channel_axis=channel_axis)
-    return solve(Problem(volume, options, Runner(workers, progress)))
+    volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding)
+    return solve(Problem(volume, options, Runner(workers, progress)), padding)
 
 
 def segment(
     image: ArrayLike,
     n_clusters: int | Literal["auto"] = "auto",
     *,
-    method: str = "kmeans",
+    method: str = "adaptive",
     features: Features = "intensity",
     radius: int | None = None,
     n_bins: int = 16,
     init: str | ArrayLike = "auto",
     grid_size: float | str = "auto",
     max_num_iter: int = 300,
+    smoothing: float | str = "auto",
+    blur: float | str = "auto",
+    noise: float | str = "auto",
+    shading: int | str = "auto",
+    skip_padding: bool = True,
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
@@ -122,8 +157,21 @@ def segment(
     [[1, 1], [2, 2]]
     """
     options = Options.checked(
-        n_clusters, method, features, radius, n_bins, init, grid_size, max_num_iter, rng
+        n_clusters,
+        method,
+        features,
+        radius,
+        n_bins,
+        init,
+        grid_size,
+        max_num_iter,
+        rng,
+        smoothing,
+        blur,
+        noise,
+        shading,
+        skip_padding,
     )
-    volume = Volume(image, mask=mask, spacing=spacing, channel_axis=channel_axis)
-    runner = Runner(workers, progress)
-    return solve(Problem(volume, options, runner))._label(volume, runner)
+    volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding)
+    problem = Problem(volume, options, Runner(workers, progress))
+    return solve(problem, padding)._label(volume, problem.runner, lambda: problem.scene)

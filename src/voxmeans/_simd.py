@@ -7,16 +7,27 @@ Arrays must be C-contiguous and are indexed flat, with no bounds check. Arithmet
 work lane by lane, and a scalar operand takes the type of the lanes.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import DTypeLike
 
 Compiled = tuple[Any, Callable[..., Any]] | None
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """A vector that straddles two cache lines is written at half the speed."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    skip = -memory.ctypes.data % 64
+    return memory[skip : skip + size].view(dtype).reshape(shape)
 
 
 class Lanes(types.Type):

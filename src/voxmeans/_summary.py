@@ -28,6 +28,10 @@ class Summary:
     brightness: np.ndarray  # of each point: the mean of its channels
     whole: bool  # whether every voxel is among the points
 
+    @property
+    def n_pixels(self) -> int:
+        return round(float(self.points.weights.sum()))
+
     def model(self, method: str, found: Partition) -> Model:
         """Number the classes from dark to bright."""
         space, points, k = self.space, self.points, len(found.centers)
@@ -43,7 +47,9 @@ class Summary:
             brightness = brightness / sizes
         order = np.lexsort((*centers.T[::-1], brightness))
         inertia = space.natural_error(found.inertia)
-        return Model(method, centers[order], inertia, found.n_iter, found.converged, space)
+        return Model(
+            method, centers[order], inertia, found.n_iter, found.converged, self.n_pixels, space
+        )
 
 
 def summarise_levels(volume: Volume, levels: Levels) -> Summary:

@@ -1,8 +1,9 @@
 """The user's array, seen as a (z, y, x) volume of channels that is read block by block."""
 
+import copy
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxmeans._axes import ChannelAxis, find_channel_axis
-from voxmeans._blocks import NO_HALO, Box, Shape, grow, shape_of, split
+from voxmeans._blocks import NO_HALO, Box, Shape, grow, shape_of, split, start_of
 from voxmeans._checks import positive_number
 from voxmeans._jit import kernel
 
@@ -44,6 +45,12 @@ class Block:
     @property
     def core_shape(self) -> Shape:
         return shape_of(self.core)
+
+    @property
+    def outer(self) -> Box:
+        """Where the block, with its halo, lies in the volume."""
+        starts = (at.start - part.start for at, part in zip(self.box, self.core, strict=True))
+        return tuple(slice(s, s + side) for s, side in zip(starts, self.raw.shape, strict=False))
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -81,6 +88,15 @@ class Block:
         values = np.empty((self.raw.shape[-1], len(index)), self.raw.dtype)
         _gather(self.raw.reshape(-1, len(values)), self.with_halo(index), values)
         return values
+
+    def widened(self, halo: Shape) -> tuple["Block", Box]:
+        """The block with so much of its halo taken into its core, and the old core within that."""
+        wider, core = grow(self.core, halo, self.raw.shape[:3])
+        starts = start_of(self.outer)
+        box = tuple(
+            slice(s + part.start, s + part.stop) for s, part in zip(starts, wider, strict=True)
+        )
+        return replace(self, box=box, core=wider), core
 
     def with_halo(self, index: np.ndarray) -> np.ndarray:
         """Turn flat positions in the core into flat positions in the whole block."""
@@ -134,6 +150,9 @@ class Volume:
                 f"image has {self.n_channels} channels and the limit is {MAX_CHANNELS}; "
                 "check channel_axis."
             )
+        if self._channel_axis is not None:
+            self._data = np.moveaxis(self._data, self._channel_axis, -1)
+        self._regions: tuple[Callable[[Block], np.ndarray], ...] = ()
         self.spacing = check_spacing(spacing, self.ndim)
         self._mask = None if mask is None else _as_array(mask, "mask")
         if self._mask is not None and self._mask.shape != self.image_shape:
@@ -147,18 +166,33 @@ class Volume:
 
     def read(self, box: Box, halo: Shape = NO_HALO) -> Block:
         outer, core = grow(box, halo, self.shape)
-        shape = shape_of(outer)
-        spatial = outer[-self.ndim :]
-        axis = self._channel_axis
-        if axis is None or axis == self.ndim:
-            data = self._data[spatial]
-        else:
-            data = np.moveaxis(self._data[*spatial[:axis], :, *spatial[axis:]], axis, -1)
+        block = self._block(lambda array: array[outer[-self.ndim :]], shape_of(outer), box, core)
+        for spares in self._regions:
+            spared = spares(block) if block.mask is None else spares(block) & block.mask
+            block = replace(block, mask=None if spared.all() else read_only(spared, np.bool_))
+        return block
+
+    def read_grid(self, places: tuple[np.ndarray, ...]) -> Block:
+        """The voxels at these places along z, y and x, side by side. `keeping` has no effect."""
+        shape = tuple(map(len, places))
+        whole = tuple(slice(0, side) for side in shape)
+        return self._block(lambda array: array[np.ix_(*places[-self.ndim :])], shape, whole, whole)
+
+    def keeping(self, spares: Callable[[Block], np.ndarray]) -> "Volume":
+        """The volume, masked wherever a function of a block gives False."""
+        narrower = copy.copy(self)
+        narrower._regions = (*self._regions, spares)
+        return narrower
+
+    def _block(
+        self, cut: Callable[[np.ndarray], np.ndarray], shape: Shape, box: Box, core: Box
+    ) -> Block:
+        data = cut(self._data)
         data = data.reshape(*shape, -1)
 
         keep: list[Any] = []
         if self._mask is not None:
-            keep.append(_as_mask(self._mask[spatial]).reshape(shape))
+            keep.append(_as_mask(cut(self._mask)).reshape(shape))
         if isinstance(data, np.ma.MaskedArray):
             keep.append(~np.ma.getmaskarray(data).any(axis=-1))
             data = data.data

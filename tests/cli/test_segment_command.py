@@ -104,3 +104,17 @@ def test_help_imports_neither_numba_nor_numpy():
         "assert not {'numba', 'numpy'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_the_adaptive_outputs_and_what_is_said_of_padding(run):
+    image = voxmeans.phantoms.rock((150, 150))[0] * np.linspace(0.85, 1.15, 150)
+    np.save("padded.npy", np.pad(image, 20))
+    extras = "--probabilities p.tif --save-corrected c.nii --save-field f.npy"
+    said = run(f"segment padded.npy -o a.npy {extras}").out
+    assert "4 classes" in said
+    assert "runner-up" in said
+    assert "Padding of value 0" in said
+    labels, probabilities = np.load("a.npy"), io.read("p.tif").data
+    assert np.array_equal((probabilities.argmax(axis=-1) + 1) * (labels > 0), labels)
+    assert np.load("f.npy")[90, 160] > 0 > np.load("f.npy")[90, 30]
+    assert io.read("c.nii").data[labels == 3].std() < np.load("padded.npy")[labels == 3].std()

@@ -47,6 +47,10 @@ def grid_size(text: str) -> float | str:
     return text if text in ("auto", "gpi") else positive(text)
 
 
+def mask(text: str) -> Path | str:
+    return text if text == "sample" else Path(text)
+
+
 def spacing(text: str) -> tuple[float, ...]:
     return tuple(positive(part) for part in text.split(","))
 

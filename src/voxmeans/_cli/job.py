@@ -17,19 +17,27 @@ from voxmeans._cli import display
 class Settings:
     fit_options: dict[str, Any]
     output: Path
-    mask: Path | None
+    mask: Path | str | None
     spacing: tuple[float, ...] | None
     unit: str | None
     channel_axis: ChannelAxis
     model: Path | None
     save_model: Path | None
     mean_colors: Path | None
+    probabilities: Path | None
+    save_corrected: Path | None
+    save_field: Path | None
     workers: int | None
     force: bool
 
     @property
     def outputs(self) -> list[Path | None]:
-        return [self.output, self.save_model, self.mean_colors]
+        images = [self.mean_colors, self.probabilities, self.save_corrected, self.save_field]
+        return [self.output, self.save_model, *images]
+
+    @property
+    def mask_file(self) -> Path | None:
+        return self.mask if isinstance(self.mask, Path) else None
 
 
 def run(source: Path, settings: Settings) -> dict[str, Any]:
@@ -39,21 +47,42 @@ def run(source: Path, settings: Settings) -> dict[str, Any]:
     _check_formats(scan, settings)
     with display.progress() as progress:
         shared: dict[str, Any] = {"channel_axis": scan.channel_axis, "workers": settings.workers}
-        placed: dict[str, Any] = {
-            "mask": scan.mask,
-            "spacing": scan.spacing_mm,
-            "progress": progress,
-        } | shared
+        masked: dict[str, Any] = {"mask": scan.mask, "progress": progress} | shared
+        image = scan.data
+        if settings.mask == "sample":
+            image, masked["mask"] = _without_invalid(scan), "sample"
         if settings.model:
             model = voxmeans.Model.load(settings.model)
         else:
-            model = voxmeans.fit(scan.data, **settings.fit_options, **placed)
-        labels = model.predict(scan.data, **placed)
-        rows = voxmeans.measure(labels, scan.data, spacing=scan.spacing, **shared)
+            model = voxmeans.fit(image, **settings.fit_options, spacing=scan.spacing_mm, **masked)
+        labels = model.predict(image, spacing=scan.spacing_mm, **masked)
+        rows = voxmeans.measure(
+            labels, image, spacing=scan.spacing, find_sample=not settings.mask, **shared
+        )
+        images = {}
         if settings.mean_colors:
-            painted = voxmeans.mean_colors(labels, scan.data, **shared)
-            as_image: dict[str, Any] = {"channel_axis": scan.channel_axis, "labels": False}
-            io.write(settings.mean_colors, painted, like=scan, overwrite=settings.force, **as_image)
+            images[settings.mean_colors] = voxmeans.mean_colors(labels, image, **shared)
+        if settings.probabilities:
+            images[settings.probabilities] = model.predict_proba(
+                image, spacing=scan.spacing_mm, **masked
+            )
+        if settings.save_corrected or settings.save_field:
+            paths = (settings.save_corrected, settings.save_field)
+            images |= {
+                path: one
+                for path, one in zip(paths, model.correct(image, **masked), strict=True)
+                if path
+            }
+    for path, values in images.items():
+        channel_axis = -1 if values.ndim > labels.ndim else None
+        io.write(
+            path,
+            values,
+            like=scan,
+            channel_axis=channel_axis,
+            labels=False,
+            overwrite=settings.force,
+        )
     io.write(settings.output, labels, like=scan, overwrite=settings.force)
     if settings.save_model:
         model.save(settings.save_model, overwrite=settings.force)
@@ -70,6 +99,8 @@ def run(source: Path, settings: Settings) -> dict[str, Any]:
         "converged": model.converged,
         "evidence": model.evidence and asdict(model.evidence),
         "grid": model.grid and asdict(model.grid),
+        "padding": model.padding,
+        "estimates": model.estimates,
         "spacing": scan.spacing,
         "unit": scan.unit,
         "classes": rows,
@@ -82,8 +113,8 @@ def _read(source: Path, settings: Settings) -> io.Scan:
     if scan.time_axis is not None:
         raise ValueError(f"{source} is a time series; save its frames as separate files.")
     scan = scan.with_channel_axis(settings.channel_axis)
-    if settings.mask:
-        mask = io.read(settings.mask, as_labels=True)
+    if settings.mask_file:
+        mask = io.read(settings.mask_file, as_labels=True)
         io.check_same_grid(mask, scan, names=(str(settings.mask), str(source)))
         inside = mask.data != 0
         for known in (scan.mask, mask.mask):
@@ -95,12 +126,22 @@ def _read(source: Path, settings: Settings) -> io.Scan:
 def _check_formats(scan: io.Scan, settings: Settings) -> None:
     """Refuse an output that cannot hold its result before any time is spent."""
     io.check_writable(settings.output, scan.spatial_shape, np.uint8, overwrite=settings.force)
-    if settings.mean_colors:
-        io.check_writable(
-            settings.mean_colors,
-            scan.data.shape,
-            scan.data.dtype,
-            channel_axis=-1 if scan.channel_axis else None,
-            labels=False,
-            overwrite=settings.force,
-        )
+    for path, shape, dtype in (
+        (settings.mean_colors, scan.data.shape, scan.data.dtype),
+        (settings.probabilities, (*scan.spatial_shape, 2), np.float32),
+        (settings.save_corrected, scan.data.shape, np.float32),
+        (settings.save_field, scan.data.shape, np.float32),
+    ):
+        if path:
+            axis = -1 if len(shape) > len(scan.spatial_shape) else None
+            io.check_writable(
+                path, shape, dtype, channel_axis=axis, labels=False, overwrite=settings.force
+            )
+
+
+def _without_invalid(scan: io.Scan) -> np.ndarray:
+    """The scan's own mask goes with its data, which leaves `mask` free."""
+    if scan.mask is None:
+        return scan.data
+    invalid = ~scan.mask[..., np.newaxis] if scan.channel_axis else ~scan.mask
+    return np.ma.masked_array(scan.data, np.broadcast_to(invalid, scan.data.shape))

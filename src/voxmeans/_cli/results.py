@@ -19,6 +19,16 @@ def print_result(result: dict[str, Any]) -> None:
             "Peak scores, which make a class from 1 up: "
             f"{', '.join(f'k={k} {score:.2f}' for k, score in list(scores)[-7:])}"
         )
+    if result["estimates"]:
+        click.echo(
+            ", ".join(
+                f"{name} {value:.3g}" for name, value in result["estimates"].items()
+            ).capitalize()
+        )
+    if result["padding"]:
+        click.echo(
+            f"Padding of value {number(list(result['padding']))} is left out of all figures."
+        )
     if not result["converged"]:
         click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
     rows = result["classes"]
@@ -27,6 +37,8 @@ def print_result(result: dict[str, Any]) -> None:
         "Count": [str(row["count"]) for row in rows],
         "Fraction": [f"{row['fraction']:.3%}" for row in rows],
     }
+    if rows and "sample_fraction" in rows[0]:
+        columns["In sample"] = [f"{row['sample_fraction']:.3%}" for row in rows]
     for key, power in (("area", "^2"), ("volume", "^3"), ("mean", ""), ("std", "")):
         if rows and key in rows[0]:
             unit = f" ({result['unit']}{power})" if power and result["unit"] else ""

@@ -18,6 +18,11 @@ _FIT_FLAGS = (
     "grid_size",
     "max_num_iter",
     "rng",
+    "smoothing",
+    "blur",
+    "noise",
+    "shading",
+    "skip_padding",
 )
 
 
@@ -31,7 +36,7 @@ _FIT_FLAGS = (
     metavar="N|auto",
     help="The number of classes.  [default: auto]",
 )
-@click.option("--method", type=click.Choice(choices.METHODS))
+@click.option("--method", type=click.Choice(choices.METHODS), help="[default: adaptive]")
 @click.option(
     "--features",
     type=flags.features,
@@ -61,7 +66,35 @@ _FIT_FLAGS = (
 @click.option(
     "--rng", type=click.IntRange(0, 2**64), help="The seed of a drawn start.  [default: 0]"
 )
-@click.option("--mask", type=flags.FILE, help="Segment only where this file is not 0.")
+@click.option(
+    "--smoothing",
+    type=click.FloatRange(0, 1000),
+    help="The weight of neighbours.  [default: estimated]",
+)
+@click.option(
+    "--blur",
+    type=click.FloatRange(0, choices.MAX_BLUR),
+    help="The image's blur, in pixels.  [default: estimated]",
+)
+@click.option(
+    "--noise", type=flags.positive, metavar="FLOAT", help="The image's noise.  [default: estimated]"
+)
+@click.option(
+    "--shading",
+    type=click.IntRange(0, choices.MAX_DEGREE),
+    help="The degree of the shading field; 0 for none.  [default: estimated]",
+)
+@click.option(
+    "--skip-padding/--no-skip-padding",
+    default=None,
+    help="Leave a frame of one exact value unsegmented.  [default: skip]",
+)
+@click.option(
+    "--mask",
+    type=flags.mask,
+    metavar="FILE|sample",
+    help="Segment only where this file is not 0, or inside the specimen's outline.",
+)
 @click.option(
     "--spacing",
     type=flags.spacing,
@@ -79,6 +112,9 @@ _FIT_FLAGS = (
 @click.option("--model", type=flags.FILE, help="Apply this saved model; fit nothing.")
 @click.option("--save-model", type=flags.FILE, help="Also write the model, as JSON.")
 @click.option("--mean-colors", type=flags.FILE, help="Also write each class in its mean colour.")
+@click.option("--probabilities", type=flags.FILE, help="Also write the probability of each class.")
+@click.option("--save-corrected", type=flags.FILE, help="Also write the image without its shading.")
+@click.option("--save-field", type=flags.FILE, help="Also write the shading field.")
 @click.option(
     "--workers", type=click.IntRange(1, choices.MAX_WORKERS), help="Threads.  [default: all cores]"
 )
@@ -96,7 +132,7 @@ def segment(source: Path, as_json: bool, **values: Any) -> None:
     from voxmeans._cli import display, job, results
 
     settings = job.Settings(fit_options=fit_options, **values)
-    flags.check_distinct([source, settings.mask, settings.model], settings.outputs)
+    flags.check_distinct([source, settings.mask_file, settings.model], settings.outputs)
     result = job.run(source, settings)
     if as_json:
         display.print_json(result)

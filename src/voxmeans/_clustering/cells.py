@@ -25,13 +25,16 @@ class Cells:
     ndim: int
     extent: float  # the longest side of the data
     quantum: float  # the side of a cell, and the softness of a box's edge
-    weight: float  # of all the points
+    weight: float  # of all the cells
     origin: np.ndarray  # (d,) the corner, in the space of the points
     axes: np.ndarray  # (ndim, d)
 
     @classmethod
-    def of(cls, points: Points, resolution: int | None = None) -> "Cells":
-        """Gather points into cells, `resolution` along the longest side. 0 keeps every point."""
+    def of(cls, points: Points, resolution: int | None = None, step: float = 0.0) -> "Cells":
+        """Gather points into cells, `resolution` along the longest side. 0 keeps every point.
+
+        `step` is that of any lattice that the points lie on.
+        """
         axes = _leading_axes(points)
         ndim, table = len(axes), points.table
         if ndim < len(table):
@@ -48,9 +51,14 @@ class Cells:
             slots = np.zeros(sides.prod(), np.int32)
             rows = np.zeros((min(len(points), len(slots)), 4))
             rows = rows[: _gather(table, points.weights, low, 1 / quantum, sides, slots, rows)]
+        weight = float(points.weights.sum())
+        if not 1e-9 < weight < 1e20:  # only their ratios can matter then
+            rows[:, 3] *= len(rows) / weight
         padded = np.zeros((4, len(rows) + PADDING), np.float32)
         padded[:, :-PADDING] = rows[rows[:, 0].argsort()].T
-        return cls(padded, ndim, extent, quantum, float(points.weights.sum()), low @ axes, axes)
+        return cls(
+            padded, ndim, extent, max(quantum, step), float(rows[:, 3].sum()), low @ axes, axes
+        )
 
     def ladder(self, finest: float = 0.0) -> list[float]:
         """Box sizes, from half the extent down by factors of the root of 2."""

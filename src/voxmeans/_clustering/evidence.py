@@ -44,3 +44,9 @@ class Evidence:
     def of_silhouettes(cls, scores: dict[int, float], k: int) -> "Evidence":
         runner_up = max((other for other in scores if other != k), key=scores.__getitem__)
         return cls(k, runner_up, "silhouette", tuple(scores), tuple(scores.values()))
+
+    def beside(self, n_others: int) -> "Evidence":
+        """The same grounds, with so many more clusters that lie far from these."""
+        candidates = tuple(k + n_others for k in self.candidates)
+        k, runner_up = self.n_clusters + n_others, self.runner_up + n_others
+        return Evidence(k, runner_up, self.criterion, candidates, self.scores)

@@ -34,11 +34,11 @@ class Grid:
         cls, cells: Cells, centers: np.ndarray, size: float, gain: float, weight: float
     ) -> "Grid":
         """In the user's units, in which the cells are smaller by `gain` and add up to `weight`."""
-        covered = objective(cells, cells.project(centers), size) * weight / cells.weight
+        covered = objective(cells, cells.project(centers), size) / cells.weight * weight
         return cls(size / gain, covered * math.prod([gain] * cells.ndim))
 
 
-def box_sizes(cells: Cells, grid_size: GridSize, gain: float, finest: float = 0.0) -> list[float]:
+def box_sizes(cells: Cells, grid_size: GridSize, gain: float) -> list[float]:
     """The sizes to try, largest first."""
     if not isinstance(grid_size, str):
         if grid_size * gain < cells.quantum:
@@ -46,8 +46,8 @@ def box_sizes(cells: Cells, grid_size: GridSize, gain: float, finest: float = 0.
                 f"grid_size is {grid_size:g}, but must be at least {cells.quantum / gain:.3g} for "
                 "data of this extent."
             )
-        return [grid_size * gain]
-    ladder = cells.ladder(finest)
+        return [min(grid_size * gain, 4 * cells.extent)]
+    ladder = cells.ladder()
     return ladder if grid_size == "auto" else [ladder[gpi_curve(cells, ladder, "grid").argmax()]]
 
 

@@ -53,3 +53,19 @@ def _silhouette(points: Points, centers: np.ndarray) -> float:
     squares[own] = np.inf
     far = np.maximum(squares.min(axis=1), np.maximum(near, 1e-300))
     return float(np.average((1 - np.sqrt(near / far)) * (near > 0), weights=points.weights))
+
+
+def distant_groups(points: Points) -> list[Points]:
+    """Split the points where nine tenths of their range is empty. The heaviest group is first."""
+    for row in points.table if len(points) > 20 else ():
+        low, high = row.min(), row.max()
+        above = row > low / 2 + high / 2
+        if 0 < above.sum() < len(row) and row[above].min() - row[~above].max() > 0.9 * (high - low):
+            sides = [
+                Points.of(points.table[:, side], points.weights[side]) for side in (above, ~above)
+            ]
+            widest = max(np.ptp(side.table, axis=1).max() for side in sides)
+            if widest < 0.1 * (high - low):
+                groups = [group for side in sides for group in distant_groups(side)]
+                return sorted(groups, key=lambda group: -group.weights.sum())
+    return [points]

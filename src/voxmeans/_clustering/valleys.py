@@ -25,6 +25,9 @@ class Peaks:
     centers: np.ndarray  # (m, d)
     scores: np.ndarray
 
+    def scaled(self, factors: np.ndarray) -> "Peaks":
+        return Peaks(self.size, self.centers * factors, self.scores)
+
     @cached_property
     def n_distinct(self) -> int:
         return int(np.flatnonzero(self.scores >= 1)[-1]) + 1

@@ -14,6 +14,7 @@ from voxmeans._features.base import Feature, Grid, Setup
 from voxmeans._features.histogram import Histogram
 from voxmeans._features.intensity import Intensity
 from voxmeans._features.mean import Mean
+from voxmeans._jit import kernel
 from voxmeans._sample import Sample
 from voxmeans._volume import Block, BlockLabeller, Spacing, Volume
 
@@ -150,6 +151,17 @@ class Space:
         vectors = [feature.vectors(block, grid, index) for feature in self.features]
         return self.points(np.concatenate(vectors)), index
 
+    def distances(self, block: Block, grid: Grid, centers: np.ndarray) -> np.ndarray:
+        """Scaled squared distances (k, n) of a block's core, up to a term for each voxel."""
+        total, first = np.zeros((len(centers), math.prod(block.core_shape)), np.float32), 0
+        for feature, gain, width in zip(self.features, self.gains, self.widths, strict=True):
+            own, first = centers[:, first : first + width], first + width
+            if isinstance(feature, Histogram):
+                total += feature.distances(block, grid, own, gain)
+            else:
+                _add_distances(feature.vectors(block, grid), np.array(own), gain, total)
+        return total
+
     def labeller(self, grid: Grid, centers: np.ndarray) -> BlockLabeller:
         """A function that writes the nearest of these centres, from 1, for a block's core."""
         if len(self.features) == 1 and isinstance(self.features[0], Histogram):
@@ -192,6 +204,14 @@ def block_size(volume: Volume, halo: Shape, bytes_per_voxel: int = 8) -> int:
     )
     usual = min(max(volume.size // 4 + max(volume.shape) * 4, 1 << 18), 1 << 20)
     return max(min(max(usual, beside_halo), (64 << 20) // bytes_per_voxel), 1)
+
+
+@kernel
+def _add_distances(planes: np.ndarray, centers: np.ndarray, gain: float, total: np.ndarray) -> None:
+    for j in range(len(centers)):
+        for axis in range(len(planes)):
+            for i in range(planes.shape[1]):
+                total[j, i] += min(((planes[axis, i] - centers[j, axis]) * gain) ** 2, _FARTHEST**2)
 
 
 def _unit_gain(spread: float) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 
 from voxmeans._blocks import Shape, start_of
 from voxmeans._jit import helper, kernel
-from voxmeans._simd import lanes_of, least, load, store
+from voxmeans._simd import aligned_zeros, lanes_of, least, load, store
 from voxmeans._volume import Block
 
 _RUNNING_COST = 6  # of one voxel's running sums, in additions
@@ -58,19 +58,11 @@ def _run(
 ) -> None:
     vectors = source if table is None else table
     lanes, (height, width) = vectors.shape[-1], source.shape[2:4]
-    plane = _aligned_zeros((1, 1, height * (radii[0] > 0), width, lanes), vectors.dtype)
-    rows = _aligned_zeros((2, width + 2 * radii[2] + 1, lanes), vectors.dtype)
+    plane = aligned_zeros((1, 1, height * (radii[0] > 0), width, lanes), vectors.dtype)
+    rows = aligned_zeros((2, width + 2 * radii[2] + 1, lanes), vectors.dtype)
     rows[1, 0] = np.arange(lanes) * (winners is not None)
     geometry = (radii, start_of(block.core), block.core_shape)
     _running_sums(source, vectors, (0,) * lanes, *geometry, plane, *rows, index, sums, winners)
-
-
-def _aligned_zeros(shape: Shape, dtype: np.dtype) -> np.ndarray:
-    """A vector that straddles two cache lines is written at half the speed."""
-    size = math.prod(shape) * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    skip = -memory.ctypes.data % 64
-    return memory[skip : skip + size].view(dtype).reshape(shape)
 
 
 @helper

@@ -1,0 +1,113 @@
+"""The default method beside what users run today: `python benchmarks/adaptive.py [section ...]`.
+
+`public_sets` reads the folder that VOXMEANS_DATA names.
+"""
+
+from common import THREADS, goal, header, ms, row, run_sections, timed  # isort: skip
+
+import itertools
+import os
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+import public
+import scans
+import skimage
+from scipy import ndimage
+
+import voxmeans
+
+DENOISERS = {
+    "none": np.asarray,
+    "Gaussian": partial(ndimage.gaussian_filter, sigma=0.8),
+    "median": partial(ndimage.median_filter, size=3),
+    "TV 0.2": partial(skimage.restoration.denoise_tv_chambolle, weight=0.2),
+    "TV 0.6": partial(skimage.restoration.denoise_tv_chambolle, weight=0.6),
+}
+
+
+def flattened(image, mask):
+    """Divided by the quadratic surface that fits it best."""
+    axes = [1, *np.meshgrid(*(np.linspace(-1, 1, side) for side in image.shape), indexing="ij")]
+    pairs = itertools.combinations_with_replacement(axes, 2)
+    terms = np.array([np.broadcast_to(a * b, image.shape) for a, b in pairs])
+    surface = np.tensordot(np.linalg.lstsq(terms[:, mask].T, image[mask])[0], terms, 1)
+    return image / np.maximum(surface, 0.3 * image[mask].mean())
+
+
+def errors(image, truth, mask):
+    """Ours; and that of each denoiser, flattened or not, followed by optimal thresholds."""
+    k, inside = len(np.unique(truth[truth > 0])), truth > 0
+    ours = voxmeans.segment(image, k, mask=mask)
+    theirs = []
+    for source in (image.astype(np.float32), flattened(image, inside).astype(np.float32)):
+        for denoise in DENOISERS.values():
+            labels = voxmeans.segment(
+                denoise(source / source[inside].std()), k, method="kmeans", mask=mask
+            )
+            theirs.append(voxmeans.compare(labels, truth).error)
+    return voxmeans.compare(ours, truth).error, theirs, ours
+
+
+def simulated():
+    groups = defaultdict(list)
+    for seed in range(5000, 5120):
+        scan = scans.simulate(seed, quirks=True)
+        ours, theirs, labels = errors(scan.image, scan.truth, None)
+        sizes = [np.bincount(one.ravel(), minlength=scan.k + 1)[1:] for one in (labels, scan.truth)]
+        # One pixel in ten thousand keeps a perfect score from dividing by zero.
+        result = (ours + 1e-4) / (min(theirs) + 1e-4), np.abs(sizes[0] / sizes[1] - 1).max()
+        kind, quirk = scan.name.split(",")[0].split(), scan.name.split()[-1]
+        shaded = "unshaded" if ", none," in scan.name else "shaded"
+        for group in ("all", *kind, quirk, shaded, *["rare phase"] * ("rare" in scan.name)):
+            groups[group].append(result)
+    columns = ("Scans", "Error over the best peer's", "Scans lost", "Every fraction within 10%")
+    header("Simulated scans", "Kind", *columns)
+    for group, results in groups.items():
+        ratios, fractions = np.transpose(results)
+        mean = np.exp(np.log(ratios).mean())
+        row(group, len(ratios), f"{mean:.2f}", (ratios > 1).sum(), (fractions <= 0.1).sum())
+
+
+def public_sets():
+    header("Public sets: pixels wrong", "Set", "voxmeans", "Best peer", "Ratio")
+    folder = os.environ.get("VOXMEANS_DATA")
+    for name, members in public.load(folder).items() if folder else ():
+        ours, theirs, _ = zip(*(errors(*member) for member in members), strict=True)
+        ours, best = np.mean(ours), np.mean(theirs, axis=0).min()
+        row(name, f"{ours:.2%}", f"{best:.2%}", f"{ours / best:.2f}")
+
+
+def speed():
+    def recipe(image, k):
+        smooth = ndimage.median_filter(image, 3)
+        counts, edges = np.histogram(smooth, 256)
+        return np.digitize(
+            smooth, skimage.filters.threshold_multiotsu(None, k, hist=(counts, edges[1:]))
+        )
+
+    header("Time", "Input", "voxmeans", "3x3x3 median + multi-Otsu", "Speed-up")
+    inputs = {
+        "184³, k=3": (
+            scans.simulate(
+                1, k=3, ndim=3, side=184, blur=0.8, shading="none", shapes=["blobs"]
+            ).image,
+            3,
+        ),
+        "184³, k=4, shaded": (
+            scans.simulate(
+                2, k=4, ndim=3, side=184, blur=1.5, shading="waves", shapes=["blobs"]
+            ).image,
+            4,
+        ),
+        "256³, k=4": (voxmeans.phantoms.rock((256,) * 3)[0], 4),
+    }
+    for name, (image, k) in inputs.items():
+        ours = timed(partial(voxmeans.segment, image, k, workers=THREADS))[0]
+        theirs = timed(partial(recipe, image, k), 1)[0]
+        row(name, ms(ours), ms(theirs), goal(f"{theirs / ours:.1f}x", theirs >= 3 * ours))
+
+
+if __name__ == "__main__":
+    run_sections(simulated, public_sets, speed)

@@ -1,0 +1,1 @@
+"""The adaptive method: class model, shading, blur and spatial prior."""

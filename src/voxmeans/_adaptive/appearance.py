@@ -1,0 +1,49 @@
+"""How the classes look in an image: their levels, noise and sizes, and the image's blur."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from voxmeans._adaptive.relax import Classes, Strengths
+
+
+@dataclass(frozen=True)
+class Appearance:
+    levels: np.ndarray  # (k, channel)
+    covariance: np.ndarray  # (channel, channel): of all that the levels and the blur leave over
+    spreads: np.ndarray  # (k,) inside each class, in units of that
+    shares: np.ndarray  # (k,)
+    blur: tuple[float, ...]  # along z, y and x, in voxels
+    changes: tuple[float, ...]  # the share of steps along z, y and x that change class
+    mottling: float = 1.0  # the misfit inside classes, over the noise from voxel to voxel
+    raggedness: float = 1.0  # all the misfit, over that inside classes
+    correlation: float = 0.0  # of the misfit of neighbours
+
+    def reordered(self, order: np.ndarray) -> "Appearance":
+        levels, spreads, shares = self.levels[order], self.spreads[order], self.shares[order]
+        return replace(self, levels=levels, spreads=spreads, shares=shares)
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """All that labelling by intensity needs, beside an image's own shading."""
+
+    origin: np.ndarray  # (channel,)
+    whitening: np.ndarray  # (channel, channel): to units of the noise
+    classes: Classes
+    strengths: Strengths
+
+    def whitened(self, offsets: np.ndarray) -> np.ndarray:
+        """(channel, ...) values, measured from the origin, in units of the noise.
+
+        A value far beyond every class says no more than one just beyond. It is drawn in, so that
+        the blur does not carry a hot pixel to its neighbours.
+        """
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.einsum("ba,b...->a...", self.whitening.astype(np.float32), offsets)
+        levels, margin = self.classes.levels, 3 / np.sqrt(self.classes.precisions.min())
+        for row, low, high in zip(values, levels.min(axis=0), levels.max(axis=0), strict=True):
+            np.fmin(
+                np.fmax(row, np.float32(low - margin), out=row), np.float32(high + margin), out=row
+            )
+        return values

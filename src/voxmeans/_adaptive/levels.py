@@ -1,0 +1,181 @@
+"""First guesses at the level of each class."""
+
+import numpy as np
+
+from voxmeans._clustering.exact import optimal_classes
+from voxmeans._clustering.lloyd import Points
+from voxmeans._clustering.search import search
+from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
+from voxmeans._probes import Probes
+
+_EDGE_WIDTHS = 2.0  # how far an edge can take a value from its phase, in slopes
+_LEAST_SCORE = 0.7  # with k given, a peak needs less proof
+_APART = 3.5  # spreads between two peaks that are two phases
+_DECISIVE = 0.15  # the share of a loss that remains after a clear improvement
+
+
+def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
+    """Take the density peaks, and add the levels that leave the least unexplained.
+
+    Noise explains a small distance from a level, and a steep slope a large one. So splitting a
+    phase, or giving a class to the edges between two, gains nothing; a rare phase gains much.
+    """
+    kept = np.flatnonzero(~probes.is_hot)
+    kept = kept[:: 1 + len(kept) * k * len(probes.values) // (1 << 17)]
+    means, values, flatness = (
+        probes.means[:, kept],
+        probes.values[:, kept],
+        probes.flatness(8)[kept],
+    )
+    anchors, spread = _separate_peaks(peaks, means, flatness + 1e-6)
+    pool = [anchors, _kmeans(values, np.ones(len(kept)), k), _kmeans(means, flatness, k)]
+    if len(means) == 1:
+        low, high = np.quantile(means, [0.001, 0.999], axis=1)
+        pool.append(np.linspace(low, high, 24))
+    candidates = np.concatenate(pool)
+
+    slopes = np.sqrt(np.maximum(probes.activity[kept] / 2 - probes.calm, 0))
+    # A row for each candidate: the loss of each probe, with and without the excuse of a slope.
+    losses = np.zeros((2, len(candidates), len(kept)), np.float32)
+    unit = float(np.ptp(candidates, axis=0).max()) or 1.0
+    for seen, noise in ((means, 1.5 * probes.mean_noise), (values, 3 * probes.noise)):
+        gaps = squared_gaps(seen, candidates, unit) ** 0.5
+        beyond = gaps - np.float32(np.hypot(np.linalg.norm(noise), 2 * spread) / unit)
+        losses[0] += np.maximum(beyond - (_EDGE_WIDTHS / unit * slopes).astype(np.float32), 0) ** 2
+        losses[1] += np.maximum(beyond, 0) ** 2
+        if seen is means:  # among sets that explain everything, the nearest to the flat ground
+            losses += (0.003 * flatness + 1e-6).astype(np.float32) * gaps**2
+    excused, plain = losses
+
+    chosen = _swapped(excused[: len(anchors)], list(range(min(k, len(anchors)))))
+    mixtures = []
+    while len(chosen) < k:
+        # With no sign of another phase, the likeliest is one finer than the voxels: a mixture.
+        best = _best_addition(excused, chosen)
+        if _total(excused, [*chosen, best]) > _DECISIVE * _total(excused, chosen):
+            best = _best_addition(plain, chosen)
+            mixtures.append(len(chosen))
+        chosen.append(best)
+    # One broad peak can hide two phases, and a photograph's peaks say little.
+    free = _swapped(excused, chosen)
+    if _total(excused, free) < _DECISIVE * _total(excused, chosen):
+        return candidates[free]
+    levels = candidates[chosen]
+    for _ in range(3):  # a mixture has no peak to stand on, so it takes the mean of its values
+        nearest = squared_gaps(means, levels, unit).argmin(axis=0)
+        for label in set(mixtures) & set(nearest.tolist()):
+            levels[label] = means[:, nearest == label].mean(axis=1)
+    return levels
+
+
+def peak_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
+    """For a drawing, or values in no spatial order: k distinct peaks, or else k-means centres."""
+    values, found = probes.values[:, ~probes.is_hot], best_for(peaks, k)
+    if not (found and count_peaks(peaks) <= k and found.scores[-1] >= _LEAST_SCORE):
+        return (
+            np.empty((0, len(values)))
+            if probes.is_drawing
+            else _kmeans(values, np.ones(values.shape[1]), k)
+        )
+    if probes.is_drawing:
+        return found.centers
+    nearest = squared_gaps(values, found.centers, float(np.ptp(values)) or 1.0).argmin(axis=0)
+    members = [values[:, nearest == label] for label in np.unique(nearest)]
+    return np.array([own[:, 0] + (own - own[:, :1]).mean(axis=1) for own in members])
+
+
+def _separate_peaks(
+    peaks: list[Peaks], means: np.ndarray, flatness: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The peaks that do not overlap, and the spread of the flat ground about them."""
+    most = max(peaks, key=lambda one: one.n_distinct)
+    centers = most.centers[: most.n_distinct]
+    unit = float(np.ptp(means, axis=1).max()) or 1.0
+    gaps = squared_gaps(means, centers, unit)
+    nearest, gaps = gaps.argmin(axis=0), gaps.min(axis=0)
+    spread = (
+        1.48 * unit * float(np.quantile(gaps, 0.5, weights=flatness, method="inverted_cdf")) ** 0.5
+    )
+    groups = np.arange(len(centers))
+    for rank, center in enumerate(centers):
+        near = np.linalg.norm(centers[: rank + 1] - center, axis=1) <= _APART * spread
+        groups[rank] = groups[near.argmax()]
+    separate = []
+    for group in np.unique(groups):
+        own = (groups[nearest] == group) & (gaps < (3 * spread / unit) ** 2)
+        is_merged = (groups == group).sum() > 1 and own.any()
+        separate.append(means[:, own].mean(axis=1) if is_merged else centers[group])
+    return np.array(separate), spread
+
+
+def squared_gaps(values: np.ndarray, levels: np.ndarray, unit: float) -> np.ndarray:
+    """(level, probe), in single precision and so in a unit near their size."""
+    gaps = np.zeros((len(levels), values.shape[1]), np.float32)
+    for row, column in zip(values, levels.T, strict=True):
+        scaled = (
+            ((one - column[0]) / unit).clip(-1e6, 1e6).astype(np.float32) for one in (row, column)
+        )
+        gaps += np.subtract.outer(*list(scaled)[::-1]) ** 2
+    return gaps
+
+
+def settled_levels(probes: Probes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Move each level onto any peak of flat probes near it. Also return how many those are."""
+    flatness = probes.flatness(2)
+    means, flatness = probes.means[:, flatness > 0.05], flatness[flatness > 0.05]
+    width = 2 * (probes.mean_noise**2).sum() + 1e-4 * np.ptp(levels, axis=0).max() ** 2 + 1e-300
+    first = levels
+    for _ in range(3):
+        offsets = means - levels[:, :, np.newaxis]
+        gaps = np.minimum((offsets**2).sum(axis=1), 100 * width)
+        weights = (
+            flatness
+            * np.exp(-0.5 * gaps / width)
+            * (gaps <= gaps.min(axis=0))
+            * (gaps < 25 * width)
+        )
+        support = weights.sum(axis=1)
+        shifts = np.einsum("jcn,jn->jc", offsets, weights) / (support[:, np.newaxis] + 1)
+        levels = levels + shifts
+    # On a slope of the density, a level would slide on into the next phase.
+    is_sliding = 4 * np.linalg.norm(shifts, axis=1) > np.linalg.norm(levels - first, axis=1)
+    return np.where(is_sliding[:, np.newaxis], first, levels), support
+
+
+def _total(loss: np.ndarray, chosen: list[int]) -> float:
+    return float(loss[chosen].min(axis=0).sum())
+
+
+def _best_addition(loss: np.ndarray, chosen: list[int]) -> int:
+    totals = np.minimum(loss, loss[chosen].min(axis=0, initial=np.inf)).sum(axis=1)
+    totals[chosen] = np.inf
+    return int(totals.argmin())
+
+
+def _swapped(loss: np.ndarray, chosen: list[int]) -> list[int]:
+    """Replace one row after another by the best other, while the total loss falls."""
+    for _ in range(3):
+        before = chosen
+        for row in before:
+            others = [other for other in chosen if other != row]
+            chosen = [*others, _best_addition(loss, others)]
+        if set(chosen) == set(before):
+            break
+    return chosen
+
+
+def _kmeans(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
+    values, weights = values[:, weights > 0], weights[weights > 0]
+    if len(weights) == 0:
+        return np.empty((0, len(values)))
+    origin = values[:, :1]
+    unit = np.abs(values - origin).max() or 1.0
+    points = Points.of((values - origin) / unit, weights).thinned(2048)
+    k = points.count_distinct(k)
+    if len(values) > 1:
+        return search(points, k, 30, thorough=False).centers * unit + origin.T
+    levels, level = np.unique(points.table[0].astype(np.float64), return_inverse=True)
+    counts = np.bincount(level, points.weights)
+    classes = optimal_classes(levels, counts, k)
+    centers = np.bincount(classes, counts * levels) / np.bincount(classes, counts)
+    return centers[:, np.newaxis] * unit + origin

@@ -1,0 +1,139 @@
+"""Label a few tiles, and learn from them how the classes look."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from voxmeans._adaptive.appearance import Appearance, Classifier
+from voxmeans._adaptive.canvas import Canvas, gaussian_taps
+from voxmeans._adaptive.relax import likeliest, memberships
+from voxmeans._adaptive.rules import MAX_WIDTH
+from voxmeans._blocks import Box, Shape
+
+_VOXELS = 1 << 18
+_TILES = 12
+_ANCHOR = 20.0  # voxels' worth of trust in a level's last value
+
+
+@dataclass(frozen=True)
+class Tile:
+    offsets: np.ndarray  # (channel, z, y, x) float32: values without shading, from `origin`
+    origin: np.ndarray
+    valid: np.ndarray | None
+
+
+def tile_boxes(shape: Shape, places: np.ndarray, classes: np.ndarray) -> list[Box]:
+    """The whole of a small volume; else tiles about probes, half of them shared among classes."""
+    if np.prod(shape) <= 1.5 * _VOXELS:
+        return [tuple(slice(0, side) for side in shape)]
+    members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
+    n_tiles = max(_TILES, len(members))
+    side = 8
+    while np.minimum(shape, side).prod() * n_tiles < _VOXELS:
+        side += 1 + side // 16
+    sides = np.minimum(shape, side)
+    marks = (np.arange(n_tiles) + 0.5) * 0.618034 % 1
+    boxes = []
+    for number, mark in enumerate(marks):
+        shared = number < max(n_tiles // 2, len(members))
+        among = members[number % len(members)] if shared else np.arange(len(classes))
+        corner = np.clip(places[:, among[int(mark * len(among))]] - sides // 2, 0, shape - sides)
+        boxes.append(tuple(slice(int(c), int(c + s)) for c, s in zip(corner, sides, strict=True)))
+    return boxes
+
+
+def observe(tile: Tile, classifier: Classifier, look: Appearance) -> list[np.ndarray]:
+    """Label a tile, blur the labels, and return sums of how the data differs from that."""
+    k, shape = len(look.levels), tile.offsets.shape[1:]
+    values = classifier.whitened(
+        tile.offsets + np.float32(tile.origin - classifier.origin).reshape(-1, 1, 1, 1)
+    )
+    shares = memberships(values, tile.valid, classifier.classes, classifier.strengths)
+    valid = np.ones(shape, bool) if tile.valid is None else tile.valid
+    labels = likeliest(shares)
+
+    taps = gaussian_taps(look.blur)
+    canvas = Canvas(shape, taps)
+    pure = canvas.planes(k)
+    canvas.view(pure)[:] = (labels == np.arange(1, k + 1).reshape(-1, 1, 1, 1)) & valid
+    mixed = canvas.view(canvas.smoothed(pure, taps))
+    mixed = mixed * (valid / np.maximum(mixed.sum(axis=0), np.float32(1e-9)))
+    fitted = np.einsum("jc,j...->c...", classifier.classes.levels.astype(np.float32), mixed)
+    misfit = np.where(valid, values - fitted, 0).clip(-4, 4)
+
+    # A wider blur adds curvature to the fitted image.
+    curvatures, changes = np.zeros((3, *fitted.shape), np.float32), np.zeros((2, 3))
+    for axis in range(3):
+        before, after = ((*[slice(None)] * axis, part) for part in (slice(-1), slice(1, None)))
+        both = valid[before] & valid[after]
+        flow = (fitted[:, *after] - fitted[:, *before]) * both / 2
+        curvatures[axis, :, *before] += flow
+        curvatures[axis, :, *after] -= flow
+        changes[:, axis] = (
+            np.count_nonzero(both),
+            np.count_nonzero(both & (labels[before] != labels[after])),
+        )
+
+    pairs = misfit[..., 1:] * misfit[..., :-1]
+    likeness = np.array([pairs.sum(dtype=np.float64), (misfit * misfit).sum(dtype=np.float64)])
+
+    n_channels = len(values)
+    mixed, misfit = mixed.reshape(k, -1), misfit.reshape(n_channels, -1)
+    terms = np.concatenate([mixed, curvatures.reshape(3 * n_channels, -1), misfit])
+    inside = (mixed > 0.98).astype(np.float32)
+    sums = np.stack([inside.sum(axis=1), inside @ (misfit * misfit).mean(axis=0)])
+    return [(terms @ terms.T).astype(np.float64), sums.astype(np.float64), changes, likeness]
+
+
+def learn(
+    sums: list[np.ndarray],
+    classifier: Classifier,
+    look: Appearance,
+    noise: np.ndarray,
+    trust: np.ndarray,
+    learn_blur: bool,
+) -> Appearance:
+    """One Gauss-Newton step on the levels and the blur, and the misfit that then remains."""
+    products, (n_inside, misfit_inside), (n_steps, n_changes), (alike, squares) = sums
+    k, n_channels = look.levels.shape
+    n_voxels = products[:k, :k].sum()
+    of_classes = products[:k, :k] + np.diag(_ANCHOR + trust)
+    shifts = np.linalg.solve(of_classes, products[:k, k:])
+    rest = products[k:, k:] - products[k:, :k] @ shifts
+    rest = rest.reshape(4, n_channels, 4, n_channels)
+    of_blur = np.einsum("acbc->ab", rest)
+    widening = np.linalg.solve(of_blur[:3, :3] + np.eye(3), of_blur[:3, 3]) * learn_blur
+    variances = np.clip(np.square(look.blur) + widening, 0, MAX_WIDTH**2)
+    mix = np.append(np.square(look.blur) - variances, 1)
+    misfit = np.einsum("a,acbd,b->cd", mix, rest, mix) / n_voxels
+
+    unwhiten = np.linalg.inv(classifier.whitening)
+    levels = look.levels + np.einsum("jac,a->jc", shifts.reshape(k, 4, n_channels), mix) @ unwhiten
+    covariance = floored(unwhiten.T @ misfit @ unwhiten, levels, noise)
+    usual = misfit_inside.sum() / max(n_inside.sum(), 1)
+    spreads = np.sqrt(
+        (misfit_inside + _ANCHOR * usual + 1e-9) / (n_inside + _ANCHOR) / (usual + 1e-9)
+    )
+    grain = ((noise[:, np.newaxis] * classifier.whitening) ** 2).sum() / n_channels
+    overall = squares / n_voxels / n_channels
+    usual = usual if n_inside.sum() > _ANCHOR else overall
+    return replace(
+        look,
+        levels=levels,
+        covariance=covariance,
+        spreads=spreads.clip(1 / 4, 4),
+        blur=tuple(np.sqrt(variances).tolist()),
+        changes=tuple((n_changes / np.maximum(n_steps, 1)).tolist()),
+        mottling=float(np.sqrt((usual + 1e-9) / (grain + 1e-9))),
+        raggedness=float(np.sqrt((overall + 1e-9) / (usual + 1e-9))),
+        correlation=float(alike / (squares + 1e-9)),
+    )
+
+
+def floored(covariance: np.ndarray, levels: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Labels that follow the noise would hide it, and a clean image has none to divide by."""
+    shortfall = np.maximum(0.9 * noise**2 - np.diag(covariance), 0)
+    spans = np.ptp(levels, axis=0)
+    least = 1e-5 * np.where(spans > 0, spans, spans.max() or 1.0) ** 2
+    # Channels that move together must not be taken for a direction with no noise at all.
+    return covariance + np.diag(shortfall + least + 0.05 * np.diag(covariance) * (len(noise) > 1))

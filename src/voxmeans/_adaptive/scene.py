@@ -1,0 +1,77 @@
+"""One image as the adaptive method sees it: its probes, its shading and its values without that."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from voxmeans._adaptive.shading import Field, estimate_field
+from voxmeans._blocks import Box, Runner
+from voxmeans._probes import Probes, take_probes
+from voxmeans._volume import Block, Volume
+
+_PROBES = 1 << 15
+_BLOCK_SIZE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Scene:
+    volume: Volume
+    probes: Probes
+    fields: tuple[tuple[Field, ...], ...]  # for each channel, in the order that they come off
+
+    @classmethod
+    def of(cls, volume: Volume, degree: int | None, runner: Runner) -> "Scene":
+        probes = take_probes(volume, _PROBES, runner)
+        channels = range(volume.n_channels)
+        return cls(
+            volume,
+            probes,
+            tuple((estimate_field(probes, c, volume.shape, degree),) for c in channels),
+        )
+
+    @cached_property
+    def level_probes(self) -> Probes:
+        """The probes without the shading."""
+        if all(field.is_flat for fields in self.fields for field in fields):
+            return self.probes
+        values, means = self.probes.values.copy(), self.probes.means.copy()
+        for channel, fields in enumerate(self.fields):
+            for field in (field for field in fields if not field.is_flat):
+                f = field.at(self.probes.places)
+                for table in (values, means):
+                    level = field.removed(table[channel] - field.pivot, f) + field.pivot
+                    np.copyto(table[channel], level, where=~self.probes.is_saturated)
+        level_probes = replace(self.probes, values=values, means=means)
+        vars(level_probes)["is_saturated"] = self.probes.is_saturated  # no longer at the ends
+        return level_probes
+
+    def offsets(self, block: Block, origin: np.ndarray) -> np.ndarray:
+        """A block's values, with its halo, without the shading and measured from `origin`."""
+        offsets = np.empty(block.values.shape, np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for out, values, fields, zero in zip(
+                offsets, block.values, self.fields, origin, strict=True
+            ):
+                np.subtract(values, np.float64(zero), out=out, casting="same_kind")
+                for field in (field for field in fields if not field.is_flat):
+                    shift = float(zero - field.pivot)
+                    out[:] = field.removed(out + shift, field.over(block.outer)) - shift
+        return offsets
+
+    def corrected(self, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
+        """The whole image without its shading, and the shading itself."""
+        volume = self.volume
+        corrected, shading = np.zeros((2, *volume.shape, volume.n_channels), np.float32)
+
+        def fill(box: Box) -> None:
+            block = volume.read(box)
+            values = self.offsets(block, np.zeros(volume.n_channels))
+            values = values if block.valid is None else np.where(block.valid, values, block.values)
+            corrected[box] = np.moveaxis(values, 0, -1)
+            for channel, fields in enumerate(self.fields):
+                shading[*box, channel] = sum(field.over(box) for field in fields)
+
+        runner.run(fill, volume.boxes(_BLOCK_SIZE), "Correcting")
+        shape = (*volume.image_shape, *[volume.n_channels] * (volume.n_channels > 1))
+        return corrected.reshape(shape), shading.reshape(shape)

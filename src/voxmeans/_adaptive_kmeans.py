@@ -1,0 +1,76 @@
+"""The adaptive method on an image."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from voxmeans._adaptive.adaptation import Adaptation
+from voxmeans._adaptive.fit import N_ROUNDS, Pilot, voxel_by_voxel, voxel_steps
+from voxmeans._adaptive.levels import first_levels, peak_levels
+from voxmeans._adaptive.relax import Strengths
+from voxmeans._adaptive.rules import classifier_for
+from voxmeans._features.intensity import Intensity
+from voxmeans._features.space import Space
+from voxmeans._kmeans import fit_kmeans
+from voxmeans._model import Model
+from voxmeans._problem import Problem
+
+MOST_CLASSES = 32  # more are a quantisation, not phases
+
+_FEATURE_SMOOTHING = 3.0
+
+
+def fit_adaptive(problem: Problem) -> Model:
+    if not problem.is_intensity or problem.k > MOST_CLASSES:
+        return _with_spatial_prior(problem)
+    scene, overrides, steps = problem.scene, problem.options.overrides, voxel_steps(problem.volume)
+    probes, levels = scene.level_probes, _first_levels(problem)
+    levels = levels[np.lexsort((*levels.T[::-1], levels.mean(axis=1)))]
+    if problem.k == 1 or probes.is_drawing or not probes.is_structured:
+        look, classifier = voxel_by_voxel(probes, levels, steps, overrides)
+    else:
+        look = Pilot.of(scene, levels, overrides.blur).appearance(overrides, problem.runner)
+        look = look.reordered(np.argsort(look.levels.mean(axis=1), kind="stable"))
+        classifier = classifier_for(look, steps, overrides)
+
+    noise = overrides.noise or float(np.sqrt(np.diag(look.covariance).mean()))
+    n_pixels, volume = round(len(probes) / probes.share), problem.volume
+    space = Space(
+        (Intensity(),), volume.n_channels, volume.spacing, tuple(classifier.origin.tolist()), (1.0,)
+    )
+    adaptation = Adaptation(
+        classifier,
+        tuple(own for (own,) in scene.fields),
+        problem.options.shading,
+        max(look.blur),
+        noise,
+    )
+    inertia = n_pixels * noise**2 * volume.n_channels
+    return Model(
+        "adaptive", look.levels, inertia, N_ROUNDS, True, n_pixels, space, _adaptation=adaptation
+    )
+
+
+def _first_levels(problem: Problem) -> np.ndarray:
+    probes, k, init = problem.scene.level_probes, problem.k, problem.options.init
+    if isinstance(init, str) and init == "auto":
+        choose = first_levels if probes.is_structured and not probes.is_drawing else peak_levels
+        peaks = [one.scaled(probes.balance) for one in problem.peaks]
+        levels = choose(probes.balanced, peaks, k) / probes.balance
+        if len(np.unique(levels, axis=0)) == k:
+            return levels
+    # This also counts the values of the whole image, and says so if they are too few.
+    return fit_kmeans(problem).centers
+
+
+def _with_spatial_prior(problem: Problem) -> Model:
+    """k-means classes, with the neighbours' votes added to the distances."""
+    model, steps = fit_kmeans(problem), voxel_steps(problem.volume)
+    smoothing = problem.options.overrides.smoothing
+    if smoothing is None:
+        probes = problem.probes
+        has_shapes = problem.options.windowed or (probes.is_structured and not probes.is_drawing)
+        smoothing = _FEATURE_SMOOTHING * (problem.k <= MOST_CLASSES and has_shapes)
+    reach = tuple(min(steps) / step for step in steps)
+    prior = Strengths((0.0,) * 3, reach, smoothing) if smoothing else None
+    return replace(model, method="adaptive", _prior=prior)

@@ -1,0 +1,28 @@
+"""The part of an image that is segmented."""
+
+from numpy.typing import ArrayLike
+
+from voxmeans._axes import ChannelAxis
+from voxmeans._checks import one_of
+from voxmeans._outline import outline_of_image
+from voxmeans._padding import find_padding
+from voxmeans._volume import Volume
+
+
+def open_region(
+    image: ArrayLike,
+    mask: ArrayLike | None,
+    spacing: ArrayLike | None,
+    channel_axis: ChannelAxis,
+    skip_padding: bool,
+) -> tuple[Volume, tuple[float, ...] | None]:
+    """The image without what is masked, padding or outside the sample; and the padding's value."""
+    is_sample = isinstance(mask, str) and bool(one_of("mask, if not an array,", mask, ["sample"]))
+    given = None if is_sample else mask
+    volume = Volume(image, mask=given, spacing=spacing, channel_axis=channel_axis)
+    padding = find_padding(volume) if skip_padding and given is None else None
+    if padding:
+        volume = volume.keeping(padding.spares)
+    if is_sample and (outline := outline_of_image(volume, padding)):
+        volume = volume.keeping(outline.spares)
+    return volume, tuple(map(float, padding.value)) if padding else None

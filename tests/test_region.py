@@ -1,0 +1,72 @@
+"""Padding, and the outline of a specimen."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import voxmeans
+
+
+def porous(rng, shape, porosity=0.17):
+    field = ndimage.gaussian_filter(rng.normal(size=shape), 3 if len(shape) == 2 else 1.5)
+    return field < np.quantile(field, porosity)
+
+
+def radius(shape):
+    y, x = np.mgrid[-1 : 1 : shape[-2] * 1j, -1 : 1 : shape[-1] * 1j]
+    return np.broadcast_to(np.hypot(y, x), shape)
+
+
+FRAMES = {
+    "frame": lambda shape: np.pad(np.ones(np.subtract(shape, 20), bool), 10),
+    "one pixel": lambda shape: np.pad(np.ones(np.subtract(shape, 2), bool), 1),
+    "disc": lambda shape: radius(shape) < 1,
+    "cut disc": lambda shape: radius(shape) < 1.2,
+    "bars": lambda shape: np.abs(np.indices(shape)[-2] - shape[-2] / 2) < shape[-2] / 3,
+}
+
+
+@pytest.mark.parametrize("shape", [(120, 130), (700, 700), (70, 80, 80)])
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize("value", [0, -2000])
+def test_padding_takes_no_class(rng, shape, frame, value):
+    pores, inside = porous(rng, shape), FRAMES[frame](shape)
+    image = np.where(inside, rng.normal(np.where(pores, 300, 900), 40), value).astype(np.int16)
+    model = voxmeans.fit(image)
+    assert (model.n_clusters, model.padding) == (2, (value,))
+    assert (model.predict(image) == np.where(inside, 2 - pores, 0)).mean() > 0.9999
+    for options in ({"skip_padding": False}, {"mask": np.ones(shape)}):
+        assert voxmeans.segment(image, 3, **options).all()
+
+
+@pytest.mark.parametrize("shape", [(200, 200), (50, 60, 60)])
+@pytest.mark.parametrize("porosity", [0.1, 0.4, 0.85])
+@pytest.mark.parametrize("pore_level", [0, -500])
+def test_pores_clipped_to_zero_are_a_class(rng, shape, porosity, pore_level):
+    pores = porous(rng, shape, porosity)
+    image = rng.normal(np.where(pores, pore_level, 150), 10).clip(0, 255).astype(np.uint8)
+    assert (voxmeans.segment(image, 2) == 2 - pores).mean() > 0.999
+
+
+@pytest.mark.parametrize("shape", [(256, 256), (900, 900), (80, 128, 128)])
+def test_air_does_not_count_as_porosity(rng, shape):
+    pores, specimen = porous(rng, shape), radius(shape) < 0.83
+    image = rng.normal(np.where(specimen & ~pores, 180, 60), 15)
+    labels = voxmeans.segment(image, 2)
+    air = voxmeans.measure(labels)[0]
+    assert labels.all()
+    assert air["fraction"] == pytest.approx(0.55, abs=0.015)
+    assert air["sample_fraction"] == pytest.approx(pores[specimen].mean(), abs=0.012)
+
+    labels = voxmeans.segment(image, 2, mask="sample")
+    assert ((labels > 0) == specimen).mean() > 0.975
+    assert voxmeans.measure(labels)[0]["fraction"] == pytest.approx(
+        pores[specimen].mean(), abs=0.015
+    )
+
+
+@pytest.mark.parametrize("porosity", [0.02, 0.3, 0.7, 0.97])
+def test_a_scan_from_inside_the_material_has_no_outline(rng, porosity):
+    pores = porous(rng, (300, 300), porosity)
+    assert "sample_fraction" not in voxmeans.measure(2 - pores)[0]
+    assert voxmeans.segment(rng.normal(np.where(pores, 60, 180), 10), 2, mask="sample").all()
