@@ -48,7 +48,8 @@ def atomic_path(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[Pa
     Raises
     ------
     OSError
-        If the folder is missing or read-only, or the file exists and `overwrite` is false.
+        If the folder is missing or read-only, the disk is full, or the file exists and
+        `overwrite` is false.
     """
     path = Path(path)
     check_destination(path, overwrite=overwrite)
@@ -59,5 +60,11 @@ def atomic_path(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[Pa
         # Another process may have taken the name during a long write.
         check_destination(path, overwrite=overwrite)
         temporary.replace(path)
+    except OSError as error:
+        if error.strerror is None:
+            raise  # Not the system's message, but one that names its file.
+        raise type(error)(
+            f"Cannot write {path}: {error.strerror.lower()}; check the path and free space."
+        ) from error
     finally:
         temporary.unlink(missing_ok=True)

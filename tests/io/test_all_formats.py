@@ -1,14 +1,17 @@
 import subprocess
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import voxmeans
 from voxmeans import io
 
 PICTURES = [".png", ".bmp"]
-VOLUMES = [".tif", ".ome.tif", ".nii", ".nii.gz", ".npy"]
+VOLUMES = [".tif", ".ome.tif", ".nii", ".nii.gz", ".nrrd", ".npy"]
 
 
 def noise(shape, dtype=np.uint8):
@@ -48,7 +51,7 @@ def test_images_come_back(tmp_path, suffix, shape, dtype, channel_axis):
     assert scan.data.flags.writeable
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tif", ".ome.tif", ".nii"])
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".ome.tif", ".nii", ".nrrd"])
 @pytest.mark.parametrize("unit", ["um", "mm", None])
 def test_spacing_and_unit_come_back(tmp_path, suffix, unit):
     like = io.Scan(noise((6, 7, 3)), spacing=(0.3, 0.7), unit=unit, channel_axis=-1)
@@ -110,6 +113,9 @@ def test_arrays_that_are_not_labels_are_refused(tmp_path, array, cause):
     [
         ("a.xyz", (4, 5), "u1", {}, "no known format"),
         ("a.jpg", (4, 5), "u1", {}, "only read"),
+        ("a.dcm", (4, 5), "u1", {}, "only read"),
+        ("a.nhdr", (4, 5), "u1", {}, "only read"),
+        ("a.nrrd", (4, 5), "f2", {"labels": False}, "float16"),
         ("a.png", (4, 5, 3), "u1", {}, "2-D"),
         ("a.png", (4, 5), "f4", {"labels": False}, "not float32"),
         ("a.png", (4, 5, 2), "u1", {"labels": False, "channel_axis": -1}, "1 or 3 channels"),
@@ -148,7 +154,42 @@ def test_like_must_have_the_same_grid(tmp_path):
 def test_png_needs_only_numpy_and_pillow(tmp_path):
     code = (
         "import sys, voxmeans.io as io; io.write(sys.argv[1], [[0, 1]]); io.read(sys.argv[1]); "
-        "print(*{'numba', 'scipy', 'tifffile', 'nibabel', 'imagecodecs'} & set(sys.modules))"
+        "print(*{'numba', 'scipy', 'tifffile', 'nibabel', 'imagecodecs', 'pydicom', 'nrrd'} "
+        "& set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "a.png"], text=True)
     assert output.split() == []
+
+
+def test_reading_in_threads_leaves_the_warning_filters_alone(tmp_path):
+    io.write(tmp_path / "a.png", noise((200, 200)))
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(io.read, [tmp_path / "a.png"] * 100))
+    assert warnings.filters == before
+
+
+def test_every_format_gives_the_same_labels_and_volumes(tmp_path, save_series, rng):
+    truth = np.ones((8, 24, 20), np.uint8)
+    truth[1:6, 3:15, 2:9], truth[3:, 12:22, 11:] = 2, 3
+    volume = rng.normal(truth * 1000.0, 60).astype(np.uint16)
+    source = io.Scan(volume, spacing=(2, 0.5, 0.25), unit="mm")
+    scans = {"DICOM": io.read(save_series(tmp_path / "dicom", volume))}
+    for suffix in VOLUMES:
+        io.write(tmp_path / f"a{suffix}", volume, like=source, labels=False)
+        scans[suffix] = io.read(tmp_path / f"a{suffix}")
+    (tmp_path / "slices").mkdir()
+    for index, plane in enumerate(volume, start=5):
+        Image.fromarray(plane).save(tmp_path / "slices" / f"s{index}.png")
+    scans["slices"] = io.read(tmp_path / "slices")
+    volume.astype(">u2").tofile(tmp_path / "a.raw")
+    scans["raw"] = io.read(tmp_path / "a.raw", shape=volume.shape, dtype=">u2")
+    for name in (".npy", "slices", "raw"):  # These state no spacing.
+        scans[name] = scans[name].with_spacing(source.spacing, "mm")
+
+    for name, scan in scans.items():
+        labels = voxmeans.segment(scan.data, 3, spacing=scan.spacing, mask=scan.mask)
+        np.testing.assert_array_equal(labels, truth, err_msg=name)
+        volumes = [row["volume"] for row in voxmeans.measure(labels, spacing=scan.spacing)]
+        assert volumes == pytest.approx(np.bincount(truth.ravel())[1:] * 0.25), name
+        assert scan.unit == "mm", name

@@ -1,6 +1,26 @@
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
 import pytest
 
-from voxmeans.io import atomic_path
+from voxmeans.io import atomic_path, write
+
+SUFFIXES = [".png", ".bmp", ".tif", ".ome.tif", ".nii", ".nii.gz", ".nrrd", ".npy"]
+
+
+@contextmanager
+def disk_with_room_for(n_bytes):
+    """Like a full disk, a size limit cuts one write short and fails the next."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def test_the_file_appears_at_the_end_with_ordinary_permissions(tmp_path):
@@ -34,3 +54,35 @@ def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
 def test_a_folder_is_never_replaced(tmp_path):
     with pytest.raises(IsADirectoryError), atomic_path(tmp_path, overwrite=True):
         pass
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("side", [30, 300])
+def test_a_full_disk_gives_one_error_and_leaves_nothing(tmp_path, rng, suffix, side, capfd):
+    path, labels = tmp_path / f"a{suffix}", rng.integers(0, 200, (side, side))
+    write(path, labels)
+    size = path.stat().st_size
+    path.unlink()
+    for room in (0, 100, size // 2, size - 100, size - 1):
+        with pytest.raises(OSError) as error, disk_with_room_for(room):
+            write(path, labels)
+        assert str(error.value) == (
+            f"Cannot write {path}: file too large; check the path and free space."
+        )
+        assert not list(tmp_path.iterdir())
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_kill_in_mid_write_leaves_nothing_under_the_name(tmp_path):
+    pytest.importorskip("resource")
+    np.save(tmp_path / "labels.npy", np.ones((100, 100), np.uint8))
+    # The system kills the process as soon as a file passes the limit.
+    code = (
+        "import numpy, resource, signal, voxmeans.io as io; labels = numpy.load('labels.npy'); "
+        "signal.signal(signal.SIGXFSZ, signal.SIG_DFL); "
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)); io.write('out.tif', labels)"
+    )
+    assert subprocess.call([sys.executable, "-B", "-c", code], cwd=tmp_path) == -signal.SIGXFSZ
+    assert [path.stat().st_size for path in tmp_path.glob(".*")] == [5000]
+    assert not (tmp_path / "out.tif").exists()

@@ -3,8 +3,21 @@
 from voxmeans._atomic import atomic_path
 from voxmeans.io._palette import palette
 from voxmeans.io._read import read
-from voxmeans.io._same_grid import check_same_grid
+from voxmeans.io._same_grid import check_same_grid, match_grid
 from voxmeans.io._scan import Scan
+from voxmeans.io._sources import default_suffix, source_files, stem
 from voxmeans.io._write import check_writable, write
 
-__all__ = ["Scan", "atomic_path", "check_same_grid", "check_writable", "palette", "read", "write"]
+__all__ = [
+    "Scan",
+    "atomic_path",
+    "check_same_grid",
+    "check_writable",
+    "default_suffix",
+    "match_grid",
+    "palette",
+    "read",
+    "source_files",
+    "stem",
+    "write",
+]

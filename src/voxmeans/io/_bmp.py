@@ -6,6 +6,7 @@ import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from voxmeans.io import _pillow
+from voxmeans.io._checked_file import CheckedFile
 from voxmeans.io._errors import Refusal
 from voxmeans.io._scan import Scan
 
@@ -24,4 +25,5 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
 def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
     if top_label is not None and top_label > 255:
         raise Refusal(f"BMP holds labels up to 255, not {top_label}; use .png or .tif")
-    _pillow.encode(scan.data, top_label=top_label).save(path, "BMP")
+    with CheckedFile(path) as file:
+        _pillow.encode(scan.data, top_label=top_label).save(file, "BMP")

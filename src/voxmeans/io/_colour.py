@@ -17,6 +17,13 @@ def colour_scan(samples: np.ndarray, *, alpha: np.ndarray | None, is_rgb: bool) 
     return Scan(samples, channel_axis=-1, mask=mask)
 
 
+def inverted(samples: np.ndarray, bits: int) -> np.ndarray:
+    """Turn white-is-zero values into ones where larger is brighter."""
+    if samples.dtype.kind == "u":
+        return 2**bits - 1 - samples
+    return -samples if samples.dtype.kind == "f" else ~samples
+
+
 def _is_grey(rgb: np.ndarray, mask: np.ndarray | None) -> bool:
     # Part by part, so that a colour picture is recognised at its first row.
     for index, part in enumerate(rgb):

@@ -7,10 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from voxmeans.io._quiet import quiet
+
 MAX_BYTES = 2**38
 MAX_DEFLATE_RATIO = 1032
 COPY_AGAIN = "copy or export it again"
 TRUNCATED = f"it is truncated or damaged; {COPY_AGAIN}"
+TOO_LARGE = "it does not fit in memory; crop or split it"
 
 
 class Refusal(Exception):
@@ -30,9 +33,26 @@ def naming(action: str, path: Path) -> Iterator[None]:
         kind = ImportError if isinstance(refusal, MissingExtra) else ValueError
         raise kind(f"Cannot {action} {path}: {refusal}.") from refusal.__cause__
     except OSError as error:
-        cause = (error.strerror or str(error)).lower()
-        remedy = "the path and its permissions" if action == "read" else "the path and free space"
-        raise type(error)(f"Cannot {action} {path}: {cause}; check {remedy}.") from error
+        if action != "read" or error.strerror is None:
+            raise  # It is worded already, or `atomic_path` will word it.
+        raise type(error)(
+            f"Cannot read {path}: {error.strerror.lower()}; check the path and its permissions."
+        ) from error
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Silence a format's library, and turn its failures into refusals."""
+    try:
+        with quiet():
+            yield
+    except Refusal:
+        raise
+    except MemoryError as error:
+        raise Refusal(TOO_LARGE) from error
+    except Exception as error:  # On damaged data, the libraries raise errors of every kind.
+        detail = " ".join(str(error).split())[:120] or type(error).__name__
+        raise Refusal(f"it is truncated or damaged ({detail}); {COPY_AGAIN}") from error
 
 
 def require(package: str, *, extra: str) -> ModuleType:

@@ -5,6 +5,8 @@ To add one, add a row and a module with these functions, which raise `Refusal`:
 - ``read(path, *, as_labels) -> Scan``
 - ``check(shape, dtype, *, channels)``, where shape leaves out the channel axis
 - ``write(path, scan, *, top_label)``, where top_label is None for an ordinary image
+
+Raw files and DICOM series need more than a path, so their ``read`` functions differ.
 """
 
 import importlib
@@ -13,6 +15,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from voxmeans.io._errors import Refusal, require
+from voxmeans.io._resample import TILTED, UNEVEN
 
 
 class Format(NamedTuple):
@@ -22,6 +25,13 @@ class Format(NamedTuple):
     signatures: tuple[bytes, ...]
     writable: bool = True
     package_and_extra: tuple[str, str] | None = None
+    signature_offset: int = 0
+    # The irregular slices that need no resampling.
+    keeps: frozenset[str] = frozenset()
+
+    def matches(self, start: bytes) -> bool:
+        """Whether a file's first bytes are those of this format."""
+        return start.startswith(self.signatures, self.signature_offset)
 
     def load(self) -> ModuleType:
         """Import the format's module, so that each library costs time only when it is used."""
@@ -32,9 +42,24 @@ class Format(NamedTuple):
 
 
 _NIBABEL = ("nibabel", "nifti")
+_PYNRRD = ("nrrd", "nrrd")
 # NIfTI-1 and NIfTI-2 start with the length of their header.
 _NIFTI_STARTS = (b"\x5c\x01\0\0", b"\0\0\x01\x5c", b"\x1c\x02\0\0", b"\0\0\x02\x1c")
 
+NUMPY = Format("NumPy", "_npy", (".npy",), (b"\x93NUMPY",), keeps=frozenset({TILTED, UNEVEN}))
+RAW = Format("Raw", "_raw", (".raw", ".vol"), (), writable=False)
+NRRD_HEADER = Format(
+    "Detached NRRD", "_nrrd", (".nhdr",), (b"NRRD",), writable=False, package_and_extra=_PYNRRD
+)
+DICOM = Format(
+    "DICOM",
+    "_dicom",
+    (".dcm", ".dicom", ".ima"),
+    (b"DICM",),
+    writable=False,
+    package_and_extra=("pydicom", "dicom"),
+    signature_offset=128,
+)
 FORMATS = (
     Format("PNG", "_png", (".png",), (b"\x89PNG",)),
     Format("JPEG", "_jpeg", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), writable=False),
@@ -42,17 +67,48 @@ FORMATS = (
     Format("TIFF", "_tiff", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
     Format("NIfTI", "_nifti", (".nii",), _NIFTI_STARTS, package_and_extra=_NIBABEL),
     Format("gzip", "_nifti", (".nii.gz",), (b"\x1f\x8b",), package_and_extra=_NIBABEL),
-    Format("NumPy", "_npy", (".npy",), (b"\x93NUMPY",)),
+    Format(
+        "NRRD",
+        "_nrrd",
+        (".nrrd",),
+        (b"NRRD",),
+        package_and_extra=_PYNRRD,
+        keeps=frozenset({TILTED}),
+    ),
+    NRRD_HEADER,
+    NUMPY,
+    DICOM,
+    RAW,
 )
 
 
-def format_named(path: Path, *, writing: bool) -> Format:
+def first_bytes(path: Path) -> bytes:
+    """Read enough of a file for any signature."""
+    with path.open("rb") as file:
+        return file.read(DICOM.signature_offset + 4)
+
+
+def format_named(path: Path) -> Format | None:
     """Find the format that a file's suffix stands for."""
+    return next((entry for entry in FORMATS if path.name.lower().endswith(entry.suffixes)), None)
+
+
+def format_of(path: Path) -> Format | None:
+    """Go by the suffix, or else look for DICOM, whose files often have none."""
+    named = format_named(path)
+    return DICOM if named is None and path.is_file() and DICOM.matches(first_bytes(path)) else named
+
+
+def writable_format(path: Path) -> Format:
+    named = format_named(path)
+    if named and named.writable:
+        return named
+    cause = (
+        f"{named.name} is only read, never written" if named else "its suffix names no known format"
+    )
+    raise Refusal(f"{cause}; use one of {suffix_choices(writing=True)}")
+
+
+def suffix_choices(*, writing: bool) -> str:
     usable = [entry for entry in FORMATS if entry.writable or not writing]
-    choices = ", ".join(suffix for entry in usable for suffix in entry.suffixes)
-    for entry in FORMATS:
-        if path.name.lower().endswith(entry.suffixes):
-            if entry not in usable:
-                raise Refusal(f"{entry.name} is only read, never written; use one of {choices}")
-            return entry
-    raise Refusal(f"its suffix names no known format; use one of {choices}")
+    return ", ".join(suffix for entry in usable for suffix in entry.suffixes)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
-from nibabel.affines import voxel_sizes
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
 from voxmeans.io._colour import colour_scan
 from voxmeans.io._errors import MAX_DEFLATE_RATIO, Refusal, check_claimed_size
+from voxmeans.io._grid import transposed, voxel_steps, world_affine
 from voxmeans.io._scan import Scan
 from voxmeans.io._units import MILLIMETRES, standard_unit
 
@@ -18,6 +18,8 @@ _NIFTI_1_MAX_LENGTH = 32767
 _UNIT_CODES = {"m": 1, "mm": 2, "um": 3}
 _SPACE_UNIT_BITS = 0b111
 _UNIT_STAND_INS = {"nm": "um", "cm": "mm", "inch": "mm"}
+# Marks our own files that were (z, y, x), so that they come back as they were written.
+_FROM_ZYX = b"voxmeans axes=zyx"
 
 
 def read(path: Path, *, as_labels: bool) -> Scan:
@@ -28,8 +30,8 @@ def read(path: Path, *, as_labels: bool) -> Scan:
     check_claimed_size(
         image.shape, image.get_data_dtype().itemsize, room=path.stat().st_size * ratio
     )
-    scan = _values(np.asarray(image.dataobj))
-    return _with_geometry(scan, image.header)
+    scan = _with_geometry(_values(np.asarray(image.dataobj)), image.header)
+    return transposed(scan) if image.header["descrip"] == _FROM_ZYX else scan
 
 
 def _values(stored: np.ndarray) -> Scan:
@@ -48,7 +50,7 @@ def _values(stored: np.ndarray) -> Scan:
     if is_rgb and samples.shape[-1] == 4:
         samples, alpha = samples[..., :3], samples[..., 3]
     scan = colour_scan(samples, alpha=alpha, is_rgb=is_rgb)
-    return replace(scan, time_axis=0 if frames > 1 else None)
+    return replace(scan, time_axis=0 if frames > 1 else None, axis_order="xyz")
 
 
 def _with_geometry(scan: Scan, header: nibabel.Nifti1Header) -> Scan:
@@ -60,9 +62,9 @@ def _with_geometry(scan: Scan, header: nibabel.Nifti1Header) -> Scan:
     spacing = tuple(float(str(zoom)) for zoom in header.get_zooms()[:n_axes])
     if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
         return replace(scan, spacing=spacing, unit=unit) if np.isfinite(spacing).all() else scan
-    sizes = voxel_sizes(affine)[:n_axes]
+    sizes = voxel_steps(affine[:3, :n_axes])
     if not np.allclose(spacing, sizes, rtol=1e-5, atol=0):
-        spacing = tuple(sizes.tolist())  # Some writers set the sform and forget pixdim.
+        spacing = sizes  # The slices are tilted, or the writer forgot pixdim.
     sform_code, qform_code = int(header["sform_code"]), int(header["qform_code"])
     return replace(
         scan,
@@ -81,6 +83,10 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
 
 
 def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
+    scan = replace(scan, affine=world_affine(scan))
+    is_from_zyx = scan.axis_order == "zyx"
+    if is_from_zyx:
+        scan = transposed(scan)  # Fiji and ITK take the first axis for x.
     stored = _stored_values(scan)
     is_long = max(stored.shape) > _NIFTI_1_MAX_LENGTH
     # A new header: a reused one would bring its scale factor and its patient details along.
@@ -89,10 +95,11 @@ def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
     )
     header = image.header
     unit, rescale = _stored_unit(scan.unit)
-    affine = _affine_of_stack(scan) if scan.affine is None else scan.affine
+    affine = world_affine(scan)
     header.set_sform(rescale @ affine, code=scan.sform_code)
     header.set_qform(rescale @ (affine if scan.qform is None else scan.qform), code=scan.qform_code)
     header["xyzt_units"] = _UNIT_CODES.get(unit, 0)
+    header["descrip"] = _FROM_ZYX if is_from_zyx else b""
     if top_label is not None:
         header.set_intent("label")
         header["cal_max"] = top_label
@@ -119,12 +126,3 @@ def _stored_unit(unit: str | None) -> tuple[str, np.ndarray]:
     stored = _UNIT_STAND_INS.get(unit, unit)
     factor = 1.0 if stored == unit else MILLIMETRES[unit] / MILLIMETRES[stored]
     return stored, np.diag([factor, factor, factor, 1.0])
-
-
-def _affine_of_stack(scan: Scan) -> np.ndarray:
-    """Place ([z,] y, x) where ITK places a TIFF or PNG: x to the left, y to the back, z up."""
-    n_axes = len(scan.spatial_shape)
-    steps = np.ones(4)
-    steps[:n_axes] = scan.spacing or 1.0
-    world_axes = [2, 1, 0, 3] if n_axes == 3 else [1, 0, 2, 3]
-    return np.diag([-1.0, -1.0, 1.0, 1.0])[:, world_axes] * steps

@@ -19,6 +19,7 @@ def geometry_note(scan: Scan) -> str:
         "affine": scan.affine,
         "qform": scan.qform,
         "codes": (scan.sform_code, scan.qform_code),
+        "axes": scan.axis_order,
     }
     return json.dumps(fields, separators=(",", ":"), default=lambda array: array.tolist())
 
@@ -39,4 +40,5 @@ def with_note(scan: Scan, note: str | None) -> Scan:
         qform=fields["qform"] and np.array(fields["qform"]),
         sform_code=sform_code,
         qform_code=qform_code,
+        axis_order=fields.get("axes"),
     )

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
+from voxmeans.io._checked_file import CheckedFile
 from voxmeans.io._errors import Refusal, check_claimed_size
 from voxmeans.io._scan import Scan
 
@@ -26,5 +27,5 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
 
 
 def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
-    with path.open("wb") as file:  # Given a name in capitals, NumPy would add a second suffix.
+    with CheckedFile(path) as file:
         np.save(file, scan.data, allow_pickle=False)

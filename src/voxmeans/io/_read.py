@@ -1,30 +1,53 @@
-"""Read a file of any format."""
+"""Read a file, a folder of slices or a DICOM series."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from voxmeans.io._errors import COPY_AGAIN, Refusal, naming
-from voxmeans.io._formats import FORMATS, Format, format_named
-from voxmeans.io._quiet import quiet
+from voxmeans.io._errors import Refusal, naming
+from voxmeans.io._file import read_file
+from voxmeans.io._formats import DICOM
+from voxmeans.io._raw import checked_layout
 from voxmeans.io._scan import Scan
+from voxmeans.io._slices import read_slices
+from voxmeans.io._sources import image_files
 
 # Labels saved under a NIfTI scale factor come back as 0.9999 and the like.
 _LABEL_TOLERANCE = 0.05
 
 
-def read(path: str | os.PathLike[str], *, as_labels: bool = False) -> Scan:
+def read(
+    path: str | os.PathLike[str],
+    *,
+    as_labels: bool = False,
+    series: int | None = None,
+    shape: Sequence[int] | None = None,
+    dtype: DTypeLike | None = None,
+    offset: int = 0,
+) -> Scan:
     """Read an image or a volume.
 
     Parameters
     ----------
     path : str or path-like
-        A PNG, JPEG, BMP, TIFF, NIfTI or .npy file. The suffix decides the format.
+        A PNG, JPEG, BMP, TIFF, NIfTI, NRRD, DICOM, .npy or raw file; or a folder or a glob
+        pattern of numbered slices or DICOM files.
     as_labels : bool
         Read a mask or a label file: a palette gives its indices, and the result is one
         channel of integers.
+    series : int, optional
+        One of several DICOM series, by its number in the list that the error gives.
+    shape : sequence of int, optional
+        Of a raw file, slowest axis first: ([z,] y, x).
+    dtype : data-type, optional
+        Of a raw file, such as "uint8", or ">u2" for big-endian values.
+    offset : int
+        The bytes before the first value of a raw file.
 
     Returns
     -------
@@ -36,7 +59,8 @@ def read(path: str | os.PathLike[str], *, as_labels: bool = False) -> Scan:
     OSError
         If the file cannot be opened.
     ValueError
-        If it is empty, damaged, wrongly named or too large, or holds no labels with `as_labels`.
+        If it is empty, damaged, wrongly named, too large or ambiguous, or holds no labels with
+        `as_labels`.
     ImportError
         If it needs an extra that is not installed.
 
@@ -48,45 +72,23 @@ def read(path: str | os.PathLike[str], *, as_labels: bool = False) -> Scan:
     """
     path = Path(path)
     with naming("read", path):
-        scan = _decode(path, _identify(path), as_labels=as_labels)
-        data = scan.data
-        if data.dtype.kind not in "buif":
-            raise Refusal(f"its values are of type {data.dtype}; save real numbers")
-        if data.ndim < 2 or data.size == 0:
-            raise Refusal(f"its shape is {data.shape}; save an image or a volume")
+        layout = checked_layout(shape, dtype, offset)
+        read_one = partial(read_file, as_labels=as_labels, layout=layout)
+        files, is_dicom = image_files(path)
+        if not files:
+            raise Refusal(
+                "it has no numbered slices and no DICOM files; give a file, the folder that "
+                "holds them, or a pattern such as 'scans/**/*'"
+            )
+        if is_dicom and layout is None:
+            scan = DICOM.load().read(files, as_labels=as_labels, series=series)
+        elif series is not None:
+            raise Refusal("it is not DICOM; leave out series=")
+        else:
+            scan = read_one(files[0]) if len(files) == 1 else read_slices(files, read_one)
         if as_labels:
             return replace(scan, data=_integer_labels(scan), channel_axis=None)
         return scan
-
-
-def _identify(path: Path) -> Format:
-    if path.is_dir():
-        raise Refusal("it is a folder; give a file")
-    with path.open("rb") as file:
-        start = file.read(16)
-    named = format_named(path, writing=False)
-    if not start:
-        raise Refusal(f"it is empty; {COPY_AGAIN}")
-    if start.startswith(named.signatures):
-        return named
-    for actual in FORMATS:
-        if start.startswith(actual.signatures):
-            raise Refusal(f"it holds {actual.name} data; rename it to end in {actual.suffixes[0]}")
-    raise Refusal(f"it does not hold {named.name} data; check its suffix, or {COPY_AGAIN}")
-
-
-def _decode(path: Path, file_format: Format, *, as_labels: bool) -> Scan:
-    module = file_format.load()
-    try:
-        with quiet():
-            return module.read(path, as_labels=as_labels)
-    except Refusal:
-        raise
-    except MemoryError as error:
-        raise Refusal("it does not fit in memory; crop or split it") from error
-    except Exception as error:  # On damaged data, the libraries raise errors of every kind.
-        detail = " ".join(str(error).split())[:120] or type(error).__name__
-        raise Refusal(f"it is truncated or damaged ({detail}); {COPY_AGAIN}") from error
 
 
 def _integer_labels(scan: Scan) -> np.ndarray:

@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
 from voxmeans._axes import ChannelAxis, find_channel_axis
 from voxmeans.io._units import MILLIMETRES, standard_unit
+
+
+def slice_normal(affine: np.ndarray) -> np.ndarray:
+    """Give the unit vector that is square to the slices and points along the first axis."""
+    gradient = np.linalg.inv(affine[:3, :3])[0]
+    return gradient / np.linalg.norm(gradient)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +26,8 @@ class Scan:
         The values, in the file's own type. The spatial axes of a NIfTI file are (i, j, k),
         as in nibabel.
     spacing : tuple of float or None
-        The size of a voxel along each spatial axis of `data`.
+        The size of a voxel along each spatial axis of `data`. Between tilted slices it is
+        measured along their normal, so that the product is a voxel's volume.
     unit : str or None
         The unit of `spacing` and `affine`, such as "mm", "um" or "nm".
     channel_axis : {-1, None, "auto"}
@@ -34,6 +42,11 @@ class Scan:
         The second transform of a NIfTI file that has two; `affine` is then the sform.
     sform_code, qform_code : int
         The NIfTI codes of the spaces that the transforms map to.
+    axis_order : {"zyx", "xyz", None}
+        "xyz" for NIfTI's (i, j, k), and None where the format does not state it.
+    slice_origins : ndarray, shape (z, 3), or None
+        Where slices are unevenly spaced, the world position of each one's first voxel.
+        `spacing` and `affine` then hold the median step.
     """
 
     data: np.ndarray = field(repr=False)
@@ -46,6 +59,18 @@ class Scan:
     qform: np.ndarray | None = field(default=None, repr=False)
     sform_code: int = 2
     qform_code: int = 0
+    axis_order: Literal["zyx", "xyz"] | None = None
+    slice_origins: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def thickness(self) -> np.ndarray | None:
+        """Each slice's extent along the normal, in `unit`; None if they are evenly spaced.
+
+        A slice reaches halfway to each neighbour, and an outer one as far out as in.
+        """
+        if self.slice_origins is None or self.affine is None:
+            return None
+        return np.gradient(self.slice_origins @ slice_normal(self.affine))
 
     @property
     def spatial_shape(self) -> tuple[int, ...]:
@@ -64,6 +89,7 @@ class Scan:
         """The scan with another voxel size: one number, or one for each spatial axis.
 
         The unit stays if none is given. The origin and the directions of the axes stay.
+        Slices become evenly spaced.
         """
         ndim = len(self.spatial_shape)
         steps = tuple(spacing) * (ndim if len(spacing) == 1 else 1)
@@ -74,9 +100,13 @@ class Scan:
         if self.affine is not None:
             affine = self.affine.copy()
             if unit in MILLIMETRES and self.unit in MILLIMETRES:
-                affine[:3] *= MILLIMETRES[self.unit] / MILLIMETRES[unit]
-            affine[:3, :ndim] *= steps / np.linalg.norm(affine[:3, :ndim], axis=0)
-        return replace(self, spacing=steps, unit=unit, affine=affine, qform=None)
+                affine[:3, ndim:] *= MILLIMETRES[self.unit] / MILLIMETRES[unit]
+            columns = self.affine[:3, :ndim]
+            old_steps = self.spacing or np.linalg.norm(columns, axis=0)
+            affine[:3, :ndim] = columns * np.divide(steps, old_steps)
+        return replace(
+            self, spacing=steps, unit=unit, affine=affine, qform=None, slice_origins=None
+        )
 
     def with_channel_axis(self, channel_axis: ChannelAxis) -> "Scan":
         """The scan with any channels last. Only a file that states no axes takes another axis."""

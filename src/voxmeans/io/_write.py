@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from voxmeans._atomic import atomic_path, check_destination
 from voxmeans.io._errors import Refusal, naming
-from voxmeans.io._formats import format_named
+from voxmeans.io._formats import writable_format
+from voxmeans.io._resample import RectangularGrid, irregularities
 from voxmeans.io._scan import Scan
 
 
@@ -45,7 +46,7 @@ def check_writable(
     """
     path, shape, dtype = Path(path), tuple(shape), np.dtype(dtype).newbyteorder("=")
     with naming("write", path):
-        file_format = format_named(path, writing=True)
+        file_format = writable_format(path)
         if channel_axis not in (None, -1):
             raise Refusal(f"channel_axis is {channel_axis!r}; pass -1 or None")
         if labels and channel_axis is not None:
@@ -73,13 +74,13 @@ def write(
     channel_axis: int | None = None,
     labels: bool = True,
     overwrite: bool = False,
-) -> None:
+) -> str | None:
     """Write labels or an image, whole or not at all.
 
     Parameters
     ----------
     path : str or path-like
-        A PNG, BMP, TIFF, NIfTI or .npy file. The suffix decides the format.
+        A PNG, BMP, TIFF, NIfTI, NRRD or .npy file. The suffix decides the format.
     data : array_like, shape ([t,] [z,] y, x [, c])
         The values.
     like : Scan, optional
@@ -90,6 +91,12 @@ def write(
         True for classes numbered from 0, False for an ordinary grey or colour image.
     overwrite : bool
         Whether an existing file may be replaced.
+
+    Returns
+    -------
+    str or None
+        A sentence for the user if the values were resampled, because `like` has tilted or
+        unevenly spaced slices that the format cannot hold.
 
     Raises
     ------
@@ -115,7 +122,15 @@ def write(
             data, channel_axis = data[..., 0], None
         data, top_label = _narrowed(data) if labels else (data, None)
         scan = _placed(data, channel_axis, like)
-        format_named(path, writing=True).load().write(temporary, scan, top_label=top_label)
+        file_format, remark = writable_format(path), None
+        if unheld := irregularities(scan) - file_format.keeps:
+            scan = RectangularGrid(scan).resampled()
+            remark = (
+                f"{path} cannot hold {', '.join(sorted(unheld))} slices, so it was resampled by "
+                f"nearest slice to a rectangular grid of shape {scan.spatial_shape}."
+            )
+        file_format.load().write(temporary, scan, top_label=top_label)
+    return remark
 
 
 def _narrowed(labels: np.ndarray) -> tuple[np.ndarray, int]:
@@ -132,7 +147,12 @@ def _placed(data: np.ndarray, channel_axis: int | None, like: Scan | None) -> Sc
     """Join the values to the geometry of `like`."""
     grid = data.shape if channel_axis is None else data.shape[:-1]
     if like is None or (like.spacing is None and like.affine is None and like.time_axis is None):
-        return Scan(data, channel_axis=channel_axis, time_axis=0 if len(grid) == 4 else None)
+        return Scan(
+            data,
+            channel_axis=channel_axis,
+            time_axis=0 if len(grid) == 4 else None,
+            axis_order=like.axis_order if like else None,
+        )
     has_time = like.time_axis == 0 and len(grid) > len(like.spatial_shape)
     scan = replace(
         like, data=data, channel_axis=channel_axis, time_axis=0 if has_time else None, mask=None

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
-from voxmeans.io._colour import colour_scan
+from voxmeans.io._colour import colour_scan, inverted
 from voxmeans.io._errors import TRUNCATED, Refusal, check_claimed_size, require
 from voxmeans.io._scan import Scan
 from voxmeans.io._tiff.geometry import with_geometry
@@ -129,16 +129,10 @@ def _interpreted(samples: np.ndarray, page: TiffPage, *, as_labels: bool) -> Sca
         colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
         samples, is_rgb = colours.take(samples[..., 0], axis=0), True
     elif page.photometric == PHOTOMETRIC.MINISWHITE and not as_labels:
-        samples = _inverted(samples, page.bitspersample)
+        samples = inverted(samples, page.bitspersample)
     elif page.photometric == PHOTOMETRIC.SEPARATED and samples.shape[-1] == 4:
         samples, is_rgb = _rgb_of_cmyk(samples), True
     return colour_scan(samples, alpha=alpha, is_rgb=is_rgb)
-
-
-def _inverted(samples: np.ndarray, bits: int) -> np.ndarray:
-    if samples.dtype.kind == "u":
-        return 2**bits - 1 - samples
-    return -samples if samples.dtype.kind == "f" else ~samples
 
 
 def _rgb_of_cmyk(inks: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from voxmeans.io._checked_file import CheckedFile
 from voxmeans.io._errors import Refusal
 from voxmeans.io._note import NOTE_KEY, geometry_note
 from voxmeans.io._scan import Scan
@@ -45,13 +46,18 @@ def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
         options = {"imagej": True, "truncate": is_big}
         if scan.spacing is not None:
             options["resolution"] = (1 / scan.spacing[-1], 1 / scan.spacing[-2])
-    tifffile.imwrite(
-        path,
-        data,
-        photometric="rgb" if is_rgb else "minisblack",
-        metadata={"axes": axes, **metadata},
-        **options,
-    )
+    # Page by page, so that only one page at a time is copied.
+    pages = (data[index] for index in np.ndindex(data.shape[: axes.index("Y")]))
+    with CheckedFile(path) as file:
+        tifffile.imwrite(
+            file,
+            pages,
+            shape=data.shape,
+            dtype=data.dtype,
+            photometric="rgb" if is_rgb else "minisblack",
+            metadata={"axes": axes, **metadata},
+            **options,
+        )
 
 
 def _imagej_metadata(scan: Scan, top_label: int | None) -> dict[str, Any]:
