@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage, spatial
 
 SHAPES = ("blobs", "balls", "grains", "cracks")
-QUIRKS = ("plain", "plain", "fine", "mottled", "Poisson", "sharp", "sparse")
+QUIRKS = ("plain", "plain", "fine", "mottled", "uneven", "sharp", "sparse")
 SHADINGS = ("none", "cupping", "tilt", "waves")
 
 
@@ -112,7 +112,7 @@ def simulate(
     image = ndimage.gaussian_filter(image, blur)
     strength = rng.uniform(0.08, 0.22)
     image *= 1 + strength * shading_field(rng, shape, shading)
-    sigma = np.sqrt(image.clip(0) / levels.mean()) if quirk == "Poisson" else 1
+    sigma = (image.clip(0) / levels.mean()) ** rng.uniform(0.5, 1.5) if quirk == "uneven" else 1
     image += sigma * smooth_noise(rng, shape, rng.choice([0, 0.5, 0.7]))
     name = f"{ndim}-D {kind}, k={k}{', rare' * rare}, {usual:.1f} sigma, "
     name += f"blur {blur}, {shading}, {quirk}"

@@ -20,8 +20,8 @@ from voxmeans._blocks import Runner
 from voxmeans._phases import find_phases
 from voxmeans._volume import Volume
 
-N_SCANS = 240
-N_STEPS = 240
+N_SCANS = 280
+N_STEPS = 200
 NUDGE = 0.12  # of the logarithm of a setting
 PUBLIC_WEIGHT = 0.2  # of each set, beside 1 for all the simulated scans
 AS_ESTIMATED = rules.Overrides()
@@ -53,7 +53,7 @@ class Case:
         shares = memberships(values, self.valid, classifier.classes, classifier.strengths)
         found, true = likeliest(shares)[self.truth > 0], self.truth[self.truth > 0]
         sizes = [np.bincount(labels, minlength=self.k + 1) + 100 for labels in (found, true)]
-        return np.log((found != true).mean() + 5e-4) + np.abs(np.log(sizes[0] / sizes[1])).max()
+        return np.log((found != true).mean() + 5e-4) + 2 * np.abs(np.log(sizes[0] / sizes[1])).max()
 
     def gradient(self, table, nudge):
         settings = table @ self.traits
@@ -76,7 +76,7 @@ def main():
         cases = list(filter(None, pool.map(simulated, range(N_SCANS))))
         n_simulated = len(cases)
         for members in public.load(sys.argv[1]).values() if len(sys.argv) > 1 else ():
-            cases += [Case(*one, PUBLIC_WEIGHT / len(members[:4]), 760) for one in members[:4]]
+            cases += [Case(*one, PUBLIC_WEIGHT / len(members[:2]), 700) for one in members[:2]]
         momentum = spread = np.zeros_like(table)
         for step in range(1, N_STEPS + 1):
             batch = cases[step % 2 : n_simulated : 2] + cases[n_simulated:]
@@ -90,7 +90,7 @@ def main():
             )
             slope[:, 1:] += 0.004 * table[:, 1:]
             momentum, spread = 0.9 * momentum + 0.1 * slope, 0.98 * spread + 0.02 * slope**2
-            rate = 0.07 * min(1, 2 * (1.02 - step / N_STEPS))
+            rate = 0.03 * min(1, 2 * (1.02 - step / N_STEPS))
             table = table - rate * momentum / np.sqrt(spread / (1 - 0.98**step) + 1e-10)
             if step % 40 == 0:  # the blur that a pilot finds depends on the table too
                 rules.RULES.update(zip(rules.RULES, table.tolist(), strict=True))

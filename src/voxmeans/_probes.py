@@ -60,7 +60,7 @@ class Probes:
     @cached_property
     def noise(self) -> np.ndarray:
         """The standard deviation of a voxel about its phase, for each channel."""
-        weights = self.flatness() * (self.activity > 0)
+        weights = self.flatness() * (self.activity > 0) * (not self.is_noiseless)
         return np.sqrt((self.steps**2 * weights).sum(axis=1) / (2 * weights.sum() or 1))
 
     @cached_property
@@ -72,7 +72,7 @@ class Probes:
     def is_hot(self) -> np.ndarray:
         """Whether each probe is unlike all of its neighbours, or all but one."""
         noise = 0.0 if self.is_noiseless else ((self.balance * self.noise) ** 2).sum() or np.inf
-        hot = self.isolation > 25 * noise
+        hot = self.isolation > np.maximum(25 * noise, 6 * self.activity)  # more than on a slope
         # Where nothing has a shape, a phase may consist of single voxels.
         return hot & (self.is_structured or hot.mean() < 0.005)
 
@@ -119,7 +119,7 @@ def _calm(activity: np.ndarray) -> float:
 
 
 def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
-    halo = tuple(_REACH * (side > 4 * _REACH) for side in volume.shape)
+    halo = tuple(_REACH * int(used) for used in _axes_in_focus(volume))
     sample = draw_sample(volume, volume.boxes(_BLOCK_SIZE, halo), wanted, runner)
 
     def of_block(place: tuple[Box, np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -140,6 +140,25 @@ def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
     return Probes(
         places, values, means, steps, activity, isolation, turns, sample.share, window, balance
     )
+
+
+def _axes_in_focus(volume: Volume) -> np.ndarray:
+    """The axes along which a neighbour is near: not one across thick or unrelated slices."""
+    used = np.array(volume.shape) > 4 * _REACH
+    if not used.all():
+        return used
+    middle = volume.read(
+        tuple(slice(max(side // 2 - 16, 0), min(side // 2 + 16, side)) for side in volume.shape)
+    )
+    values = middle.values.astype(np.float64)
+    if middle.valid is not None:
+        values[:, ~middle.valid] = np.nan
+    steps = [np.abs(np.diff(values, axis=axis)) for axis in (1, 2, 3)]
+    roughness = np.array([np.nansum(step) / max(np.isfinite(step).sum(), 1) for step in steps])
+    spacing = np.array(volume.spacing or (1, 1, 1))
+    known = values[np.isfinite(values)]
+    unrelated = max(1.5 * np.median(roughness), 0.5 * known.std() if known.size else 0)
+    return (roughness <= unrelated) & (spacing <= 2.5 * np.median(spacing))
 
 
 def _probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:

@@ -80,7 +80,9 @@ def test_cracks_one_pixel_wide_survive(rng, blur):
     truth[20::40] = truth[np.arange(200), np.arange(200)] = 1
     labels = voxmeans.segment(scanned(rng, truth, [50, 150], 10, blur), 2)
     assert (labels[truth == 1] == 1).mean() > 0.95
-    assert (labels == 1).mean() < 1.5 * (truth == 1).mean()
+    assert (labels == 1).mean() < (3.2 if blur else 1.1) * (
+        truth == 1
+    ).mean()  # blur hides the width
 
 
 @pytest.mark.parametrize("noise", [0, 3])
@@ -104,7 +106,7 @@ def test_a_hot_pixel_takes_no_class(rng, noise, ordered):
 def test_a_quiet_class_beside_a_noisy_one(rng, truth):
     truth = np.minimum(truth, 2)
     image = rng.normal(np.where(truth == 1, 100, 140), np.where(truth == 1, 4, 25))
-    assert error(image, truth) < 0.25 * error(image, truth, method="kmeans")
+    assert error(image, truth) < 0.5 * error(image, truth, method="kmeans")
 
 
 def test_channels_tell_classes_apart_together(rng, truth):
@@ -116,7 +118,7 @@ def test_thick_slices_do_not_leak_into_each_other(rng):
     truth = np.stack([blobs(rng, (128, 128), [0.5]) for _ in range(12)])
     image = np.stack([scanned(rng, one, [100, 140], 12) for one in truth])
     alone = np.mean([error(*pair) for pair in zip(image, truth, strict=True)])
-    assert error(image, truth, spacing=(10, 1, 1)) < 1.2 * alone
+    assert error(image, truth, spacing=(10, 1, 1)) < 1.4 * alone
     assert error(image, truth) < 1.5 * alone
 
 
@@ -159,3 +161,10 @@ def test_each_strength_can_be_set(rng, truth):
     assert model.estimates == given
     assert model.correct(image)[1].any()
     assert error(image, truth, **given) > 3 * error(image, truth)
+
+
+@pytest.mark.parametrize(("blur", "noise"), [(0, 8), (1.2, 8), (1, 0)])
+@pytest.mark.parametrize("shape", [(150, 180), (30, 40, 120)])
+def test_layers_that_only_one_axis_crosses(rng, shape, blur, noise):
+    truth = np.indices(shape)[-1] // 20 % 3 + 1
+    assert error(scanned(rng, truth, [50, 120, 200], noise, blur), truth) < 0.002

@@ -35,6 +35,13 @@ def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
     candidates = np.concatenate(pool)
 
     slopes = np.sqrt(np.maximum(probes.activity[kept] / 2 - probes.calm, 0))
+    # No edge between the known phases leads beyond them.
+    slopes[
+        (
+            (means < anchors.min(axis=0)[:, None] - 4 * spread)
+            | (means > anchors.max(axis=0)[:, None] + 4 * spread)
+        ).any(axis=0)
+    ] = 0
     # A row for each candidate: the loss of each probe, with and without the excuse of a slope.
     losses = np.zeros((2, len(candidates), len(kept)), np.float32)
     unit = float(np.ptp(candidates, axis=0).max()) or 1.0

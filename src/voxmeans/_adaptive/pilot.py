@@ -12,6 +12,7 @@ from voxmeans._blocks import Box, Shape
 
 _VOXELS = 1 << 18
 _TILES = 12
+_TRIFLE = 0.05  # a squared misfit, in units of the noise, whose ratios mean nothing
 _ANCHOR = 20.0  # voxels' worth of trust in a level's last value
 
 
@@ -104,19 +105,21 @@ def learn(
     of_blur = np.einsum("acbc->ab", rest)
     widening = np.linalg.solve(of_blur[:3, :3] + np.eye(3), of_blur[:3, 3]) * learn_blur
     variances = np.clip(np.square(look.blur) + widening, 0, MAX_WIDTH**2)
+    # With no edge across an axis, its blur cannot be seen; it is then no more than the others'.
+    crossed = n_changes > 0.1 * n_changes.max()
+    if learn_blur and crossed.any():
+        variances = np.minimum(variances, variances[crossed].max())
     mix = np.append(np.square(look.blur) - variances, 1)
     misfit = np.einsum("a,acbd,b->cd", mix, rest, mix) / n_voxels
 
     unwhiten = np.linalg.inv(classifier.whitening)
     levels = look.levels + np.einsum("jac,a->jc", shifts.reshape(k, 4, n_channels), mix) @ unwhiten
     covariance = floored(unwhiten.T @ misfit @ unwhiten, levels, noise)
-    usual = misfit_inside.sum() / max(n_inside.sum(), 1)
-    spreads = np.sqrt(
-        (misfit_inside + _ANCHOR * usual + 1e-9) / (n_inside + _ANCHOR) / (usual + 1e-9)
-    )
     grain = ((noise[:, np.newaxis] * classifier.whitening) ** 2).sum() / n_channels
     overall = squares / n_voxels / n_channels
-    usual = usual if n_inside.sum() > _ANCHOR else overall
+    usual = misfit_inside.sum() / n_inside.sum() if n_inside.sum() > _ANCHOR else overall
+    own = (misfit_inside + _ANCHOR * usual) / (n_inside + _ANCHOR)
+    spreads = ((own + _TRIFLE) / (usual + _TRIFLE)) ** (0.5 * n_inside / (n_inside + 10 * _ANCHOR))
     return replace(
         look,
         levels=levels,
@@ -124,8 +127,9 @@ def learn(
         spreads=spreads.clip(1 / 4, 4),
         blur=tuple(np.sqrt(variances).tolist()),
         changes=tuple((n_changes / np.maximum(n_steps, 1)).tolist()),
-        mottling=float(np.sqrt((usual + 1e-9) / (grain + 1e-9))),
-        raggedness=float(np.sqrt((overall + 1e-9) / (usual + 1e-9))),
+        variety=float(1 - ((products[:k, :k].sum(axis=0) / n_voxels) ** 2).sum() + 1e-4),
+        mottling=float(np.sqrt((usual + _TRIFLE) / (grain + _TRIFLE))),
+        raggedness=float(np.sqrt((overall + _TRIFLE) / (usual + _TRIFLE))),
         correlation=float(alike / (squares + 1e-9)),
     )
 

@@ -13,19 +13,30 @@ _MOST_CONTRAST = 12
 
 # The logarithm of each setting is linear in these traits of the image. `benchmarks/tune.py` fits
 # the coefficients.
-TRAITS = ("1", "contrast", "blur", "detail", "mottling", "raggedness", "correlation", "volume")
+TRAITS = (
+    "1",
+    "contrast",
+    "blur",
+    "detail",
+    "mottling",
+    "raggedness",
+    "correlation",
+    "volume",
+    "variety",
+    "unevenness",
+)
 RULES = {
-    "blur": (0.17, -0.11, -0.16, -0.07, -0.23, 0, 0, 0.06),
-    "reach": (0.04, 0.04, 0.39, 0.21, -0.27, 0, 0, -0.25),
-    "smoothing": (1.39, -0.43, -0.19, -0.53, 0.72, 0, 0, -0.06),
-    "variance": (1.58, 0.63, 0.36, -0.24, -0.03, 0, 0, -0.26),
-    "leak": (-0.83, 0.87, -0.14, -0.16, 0.44, 0, 0, 0.31),
-    "gain": (1.28, 0.63, -0.39, 0.04, -0.37, 0, 0, 0.02),
-    "memory": (-2.45, 1.04, 0.6, 0.37, 0.15, 0, 0, -0.82),
-    "step": (0.02, -0.39, 0.08, -0.08, -0.21, 0, 0, 0.29),
-    "spreads": (-0.82, -0.63, 0.17, -0.37, 0.17, 0, 0, -0.15),
-    "sizes": (-3.05, 0.81, 0.02, 1.05, -0.29, 0, 0, -0.36),
-    "caution": (0, 0, 0, 0, 0, 0, 0, 0),
+    "blur": (0.09, -0.14, 0.02, 0.03, -0.05, -0.06, -0.26, 0.21, -0.02, 0.02),
+    "reach": (-0.08, -0.07, 0.3, 0.01, 0.0, -0.07, -0.03, -0.22, -0.08, -0.02),
+    "smoothing": (1.31, -0.46, -0.44, -0.55, 0.47, 0.4, -0.04, 0.01, -0.2, -0.13),
+    "variance": (1.19, 1.11, 0.17, 0.03, -1.0, -0.2, 0.13, -0.64, 0.03, 0.07),
+    "leak": (-0.27, 0.68, -0.76, -0.19, 0.06, 0.25, -0.29, 0.09, 0.2, -0.01),
+    "gain": (1.4, 0.37, -0.83, 0.08, -0.4, 0.42, -0.71, 0.17, -0.07, -0.03),
+    "memory": (-1.9, 1.3, 0.9, 0.4, 0, 0.3, 0.3, -0.5, 0.4, 0),
+    "step": (-0.2, -0.3, -0.1, -0.1, -0.1, 0.1, 0, 0.3, 0, 0),
+    "spreads": (-1.37, 0.42, 0.23, -0.44, -0.0, -0.05, 0.4, 0.17, -0.28, -0.33),
+    "sizes": (-3.1, 0.05, 0.03, 0.47, -0.19, -0.34, -0.42, 0.07, 0.06, 0.41),
+    "caution": (0.8, 0.41, 0.25, 0.41, -0.48, -0.19, -0.23, -0.05, -0.16, 0.12),
 }
 
 
@@ -49,17 +60,19 @@ def classifier_for(look: Appearance, steps: Spacing, overrides: Overrides) -> Cl
 def traits_of(look: Appearance, steps: Spacing, overrides: Overrides) -> np.ndarray:
     nearness = _nearness(look, steps)
     levels = (look.levels - look.levels[0]) @ _whitening(look, overrides)
-    changes = np.array(look.changes)[nearness > 0]
+    changes = np.average(look.changes, weights=nearness**2)
     return np.array(
         [
             1,
             np.log(np.clip(contrast_of(levels, look.shares), 1.5, _MOST_CONTRAST) / 5),
-            min(np.average(look.blur, weights=nearness), 1.8) - 0.8,
-            np.log(np.clip(changes.min(), 0.008, 0.3) / 0.08),
+            min(_blur_of_edges(look, steps), 1.8) - 0.8,
+            np.log(np.clip(changes / look.variety, 0.03, 0.5) / 0.15),
             np.log(np.clip(look.mottling, 1, 2.5)),
             np.log(np.clip(look.raggedness, 1, 2.5)),
             np.clip(look.correlation, 0, 0.8) - 0.3,
             np.clip(nearness.sum(), 2, 3) - 2.5,
+            np.log(np.clip(look.variety, 0.03, 1) / 0.5),
+            np.log(look.spreads.max() / look.spreads.min()),
         ]
     )
 
@@ -68,7 +81,7 @@ def classifier_with(
     rule: dict[str, float], look: Appearance, steps: Spacing, overrides: Overrides
 ) -> Classifier:
     nearness = _nearness(look, steps)
-    blur = float(np.average(look.blur, weights=nearness))
+    blur = _blur_of_edges(look, steps)
     # With no blur these come to plain mean-field updates, which leave a clean image as it is.
     blurred = min(blur / 0.5, 1) ** 2
     strengths = Strengths(
@@ -82,7 +95,9 @@ def classifier_with(
         step=min(rule["step"], 1),
         caution=rule["caution"],
     )
-    return classifier_of(look, strengths, min(rule["spreads"], 1), min(rule["sizes"], 1), overrides)
+    # Small differences of spread are often mottling; large ones tell classes apart.
+    of_spreads = min(max(rule["spreads"], np.log(look.spreads.max() / look.spreads.min()) - 0.7), 1)
+    return classifier_of(look, strengths, of_spreads, min(rule["sizes"], 1), overrides)
 
 
 def classifier_of(
@@ -95,17 +110,25 @@ def classifier_of(
         whitening = whitening * min(
             _MOST_CONTRAST / contrast_of(look.levels @ whitening, look.shares), 1
         )
-    precisions = look.spreads ** (-2 * of_spreads)
-    log_odds = np.log(precisions) * len(origin) / 2 + of_sizes * np.log(look.shares)
+    # A class that stands clear of all others gains nothing from its spread, and might flood them.
+    overlaps = np.clip(2 - _gaps(look.levels @ whitening) / 4, 0, 1)
+    precisions = look.spreads ** (-2 * of_spreads * overlaps)
+    log_odds = np.log(precisions) * len(origin) / 2 / strengths.variance + of_sizes * np.log(
+        look.shares
+    )
     classes = Classes((look.levels - origin) @ whitening, precisions, log_odds)
     return Classifier(origin, whitening, classes, strengths)
 
 
 def contrast_of(levels: np.ndarray, shares: np.ndarray) -> float:
     """The usual distance from a class to the nearest other."""
+    return float(np.exp(np.average(np.log(_gaps(levels) + 1e-9), weights=np.sqrt(shares))))
+
+
+def _gaps(levels: np.ndarray) -> np.ndarray:
     gaps = np.linalg.norm(levels[:, np.newaxis] - levels, axis=2)
     np.fill_diagonal(gaps, 1e9)
-    return float(np.exp(np.average(np.log(gaps.min(axis=1) + 1e-9), weights=np.sqrt(shares))))
+    return gaps.min(axis=1)
 
 
 def _whitening(look: Appearance, overrides: Overrides) -> np.ndarray:
@@ -116,9 +139,15 @@ def _whitening(look: Appearance, overrides: Overrides) -> np.ndarray:
     return (axes / np.sqrt(variances)) @ axes.T / scales[:, np.newaxis]
 
 
+def _blur_of_edges(look: Appearance, steps: Spacing) -> float:
+    """Along an axis that no edge crosses, or that has unrelated slices, the blur says nothing."""
+    changes = np.array(look.changes)
+    crossings = np.where(changes < 0.25, changes, 0) + 1e-6
+    return float(np.average(look.blur, weights=crossings * (min(steps) / np.array(steps)) ** 2))
+
+
 def _nearness(look: Appearance, steps: Spacing) -> np.ndarray:
     """Neighbours count by their distance, or less where classes change faster than that says."""
-    changes = np.array(look.changes) + 1e-3
-    return np.minimum(
-        min(steps) / np.array(steps), 1.5 * changes[np.isfinite(steps)].min() / changes
-    )
+    changes = np.array(look.changes) + 0.1
+    by_changes = (1.5 * changes[np.isfinite(steps)].min() / changes) ** 2
+    return np.minimum(min(steps) / np.array(steps), by_changes)

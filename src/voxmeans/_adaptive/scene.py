@@ -30,10 +30,14 @@ class Scene:
             tuple((estimate_field(probes, c, volume.shape, degree),) for c in channels),
         )
 
+    @property
+    def is_shaded(self) -> bool:
+        return not all(field.is_flat for fields in self.fields for field in fields)
+
     @cached_property
     def level_probes(self) -> Probes:
         """The probes without the shading."""
-        if all(field.is_flat for fields in self.fields for field in fields):
+        if not self.is_shaded:
             return self.probes
         values, means = self.probes.values.copy(), self.probes.means.copy()
         for channel, fields in enumerate(self.fields):

@@ -22,9 +22,9 @@ def gpi_curve(cells: Cells, sizes: list[float], form: str) -> np.ndarray:
             running.searchsorted((np.arange(n_queries) + 0.5) / n_queries * running[-1])
         ]
         subsets = (box_counts(cells, queries, size) for size in sizes)
-    return np.array([_ratio_of_thirds(counts) for counts in subsets])
+    return np.array([ratio_of_thirds(counts) for counts in subsets])
 
 
-def _ratio_of_thirds(counts: np.ndarray) -> float:
+def ratio_of_thirds(counts: np.ndarray) -> float:
     counts, third = np.sort(counts), len(counts) // 3
     return float(counts[-third:].sum() / counts[:third].sum()) if third else 1.0
