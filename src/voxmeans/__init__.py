@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from voxmeans import io, phantoms
+    from voxmeans import ct, io, phantoms
     from voxmeans._cluster import Clustering, GPICurve, cluster, gpi
     from voxmeans._clustering.evidence import Evidence
     from voxmeans._clustering.grid import Grid
     from voxmeans._compare import Comparison, compare
+    from voxmeans._joint import fit_jointly
     from voxmeans._measure import mean_colors, measure
     from voxmeans._model import Model
     from voxmeans._segment import fit, segment
@@ -23,7 +24,9 @@ __all__ = [
     "Model",
     "cluster",
     "compare",
+    "ct",
     "fit",
+    "fit_jointly",
     "gpi",
     "io",
     "mean_colors",
@@ -44,6 +47,7 @@ _HOMES = {
     "Model": "_model",
     "compare": "_compare",
     "fit": "_segment",
+    "fit_jointly": "_joint",
     "mean_colors": "_measure",
     "measure": "_measure",
     "segment": "_segment",

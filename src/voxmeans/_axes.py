@@ -24,3 +24,11 @@ def find_channel_axis(data: np.ndarray, channel_axis: ChannelAxis) -> tuple[int 
             "volume: pass channel_axis=-1 for colour, or channel_axis=None for a volume."
         )
     return 2, data.shape[-1] == 4
+
+
+def with_mask(data: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """An array, with any channels last, that carries its own mask."""
+    if valid is None:
+        return data
+    invalid = ~valid.reshape(*valid.shape, *[1] * (data.ndim - valid.ndim))
+    return np.ma.masked_array(data, np.broadcast_to(invalid, data.shape))

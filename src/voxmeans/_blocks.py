@@ -86,6 +86,10 @@ class Runner:
         if self.workers is not None:
             whole_number("workers", self.workers, 1, MAX_WORKERS)
 
+    @property
+    def n_workers(self) -> int:
+        return self.workers or _available_cores()
+
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], stage: str
     ) -> Iterator[Result]:
@@ -102,7 +106,7 @@ class Runner:
     def _results(
         self, function: Callable[[Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
-        workers = min(self.workers or _available_cores(), len(items))
+        workers = min(self.n_workers, len(items))
         if workers <= 1:
             yield from map(function, items)
             return

@@ -11,3 +11,7 @@ MAX_DEGREE = 8
 MAX_BINS = 256
 MAX_ITERATIONS = 1_000_000
 MAX_WORKERS = 1024
+
+CT_METHODS = ("fbp", "sirt", "tv", "lbp")
+CT_FILTERS = ("ramp", "shepp-logan", "cosine", "hamming", "hann")
+CT_ROUTES = ("auto", "fbp", "joint", "lbp")

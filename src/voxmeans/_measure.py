@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 
 from voxmeans._axes import ChannelAxis
 from voxmeans._blocks import Box, Progress, Runner, split
-from voxmeans._checks import label_array
+from voxmeans._checks import label_array, whole_number
 from voxmeans._class_sums import ClassSums, class_sums
+from voxmeans._interval import intervals
+from voxmeans._model import Model
 from voxmeans._outline import outline_of_labels
-from voxmeans._volume import Volume, check_spacing
+from voxmeans._volume import Spacing, Volume, check_spacing
 
 Row = dict[str, Any]
 
@@ -21,6 +23,9 @@ def measure(
     image: ArrayLike | None = None,
     *,
     spacing: ArrayLike | None = None,
+    model: Model | None = None,
+    thickness: ArrayLike | None = None,
+    slice_axis: int = 0,
     find_sample: bool = True,
     channel_axis: ChannelAxis = "auto",
     workers: int | None = None,
@@ -35,6 +40,13 @@ def measure(
         Adds each class's mean and standard deviation.
     spacing : sequence of float, optional
         Adds each class's area or volume, in the unit of the spacing.
+    model : Model, optional
+        The model that gave the labels. Adds a 90% interval for each true fraction.
+    thickness : (n_slices,) array_like, optional
+        Each slice's own thickness, in place of the spacing along `slice_axis`. Fractions are then
+        of the volume.
+    slice_axis : {0, 2}
+        The axis of a volume that runs across its slices; 2 for NIfTI.
     find_sample : bool
         Whether to look for a specimen with one class all about it, such as a core in air.
     channel_axis : int or "auto"
@@ -46,7 +58,8 @@ def measure(
     -------
     rows : list of dict
         One for each class, ready for `pandas.DataFrame`: "label", "count", "fraction" and its
-        "denominator"; "area" or "volume"; "mean" and "std", which are lists for several channels.
+        "denominator"; "profile", its fraction in each slice; "fraction_low" and "fraction_high";
+        "area" or "volume"; "mean" and "std", which are lists for several channels.
         Where there is a specimen, also "sample_count", "sample_fraction" and "sample_denominator",
         for the inside of its outline.
 
@@ -60,26 +73,39 @@ def measure(
     labels = label_array("labels", labels)
     spacing = check_spacing(spacing, labels.ndim)
     runner = Runner(workers, progress)
-    sums = _sums(labels, image, channel_axis, runner)
-    counts = sums.counts.sum(axis=0).tolist()
-    denominator = sum(counts[1:])
-    inside = _counts_in_sample(labels, counts, runner) if find_sample else None
-    rows = []
-    for label, count in enumerate(counts):
-        if label == 0 or count == 0:
-            continue
-        row = {"label": label, "count": count}
-        row |= {"fraction": count / denominator, "denominator": denominator}
-        if inside:
-            row |= {"sample_count": inside[label], "sample_denominator": sum(inside[1:])}
-            row["sample_fraction"] = inside[label] / sum(inside[1:])
-        if spacing is not None:
-            row["area" if labels.ndim == 2 else "volume"] = count * math.prod(spacing)
-        if image is not None:
-            row["mean"] = sums.means[label].squeeze().tolist()
-            row["std"] = np.sqrt(sums.variances[label]).squeeze().tolist()
-        rows.append(row)
-    return rows
+    slice_axis = whole_number("slice_axis", slice_axis, 0, 2) if labels.ndim == 3 else 0
+    sums = _sums(labels, image, channel_axis, slice_axis, runner)
+    stack = _slices_first(labels, slice_axis)
+    if model and sums.counts.shape[1] > model.n_clusters + 1:
+        raise ValueError(f"labels run beyond the {model.n_clusters} classes of this model.")
+    k = model.n_clusters if model else sums.counts.shape[1] - 1
+    per_slice = np.pad(sums.counts[:, 1:], [(0, 0), (0, k + 1 - sums.counts.shape[1])])
+    counts = per_slice.sum(axis=0)
+    if not counts.any():
+        return []
+
+    depths = _relative_thickness(thickness, spacing, slice_axis, len(stack))
+    sizes = (per_slice * depths[:, np.newaxis]).sum(axis=0)
+    fractions = sizes / sizes.sum()
+    columns = {"label": np.arange(1, k + 1), "count": counts, "fraction": fractions}
+    columns["denominator"] = np.full(k, counts.sum())
+    if model:
+        columns["fraction_low"], columns["fraction_high"] = intervals(stack, fractions, model)
+    if find_sample and (inside := _in_sample(stack, per_slice, runner)) is not None:
+        columns["sample_count"] = inside.sum(axis=0)
+        columns["sample_fraction"] = depths @ inside / (depths @ inside).sum()
+        columns["sample_denominator"] = np.full(k, inside.sum())
+    if spacing is not None:
+        columns["area" if labels.ndim == 2 else "volume"] = sizes * math.prod(spacing)
+    if image is not None:
+        for name, values in (("mean", sums.means), ("std", np.sqrt(sums.variances))):
+            values = np.pad(values[1:], [(0, k + 1 - len(values)), (0, 0)], constant_values=np.nan)
+            columns[name] = values if values.shape[1] > 1 else values[:, 0]
+    with np.errstate(invalid="ignore"):
+        columns["profile"] = (per_slice / per_slice.sum(axis=1, keepdims=True)).T
+    # With a model, a class that is absent keeps its row, so that tables of a series line up.
+    shown = range(k) if model else np.flatnonzero(counts)
+    return [{name: _plain(values[row]) for name, values in columns.items()} for row in shown]
 
 
 def mean_colors(
@@ -108,7 +134,7 @@ def mean_colors(
     [[5, 5, 9, 0]]
     """
     labels, image = label_array("labels", labels), np.asanyarray(image)
-    colors = np.nan_to_num(_sums(labels, image, channel_axis, Runner(workers)).means)
+    colors = np.nan_to_num(_sums(labels, image, channel_axis, 0, Runner(workers)).means)
     if image.dtype.kind != "f":
         # The top of a 64-bit type rounds up, out of range.
         colors = np.rint(colors).clip(max=np.nextafter(float(image.max()) + 1, 0))
@@ -116,21 +142,60 @@ def mean_colors(
     return (colors if image.ndim > labels.ndim else colors[:, 0])[labels]
 
 
-def _counts_in_sample(labels: np.ndarray, counts: list[int], runner: Runner) -> list[int] | None:
-    labels = labels.reshape(-1, *labels.shape[-2:])
+def _plain(value: np.ndarray) -> Any:
+    """As Python numbers, with None for NaN, which JSON lacks."""
+    return np.where(value == value, value, None).tolist()  # type: ignore[call-overload]
+
+
+def _slices_first(array: np.ndarray, slice_axis: int) -> np.ndarray:
+    """A (z, y, x[, c]) view. NIfTI's last axis is its slowest, so swapping it copies nothing."""
+    return array[np.newaxis] if array.ndim == 2 else array.swapaxes(0, slice_axis)
+
+
+def _relative_thickness(
+    thickness: ArrayLike | None, spacing: Spacing | None, slice_axis: int, n_slices: int
+) -> np.ndarray:
+    if thickness is None:
+        return np.ones(n_slices)
+    depths = np.asarray(thickness, np.float64)
+    if (
+        spacing is None
+        or len(spacing) != 3
+        or depths.shape != (n_slices,)
+        or not (0 < depths.min() <= depths.max() < np.inf)
+    ):
+        raise ValueError(
+            f"thickness needs a 3-D spacing, and a number above 0 for each of {n_slices} slices."
+        )
+    return depths / spacing[slice_axis]
+
+
+def _in_sample(labels: np.ndarray, per_slice: np.ndarray, runner: Runner) -> np.ndarray | None:
+    """The counts of each slice inside the specimen, where the class about it is its pores."""
     if not (found := outline_of_labels(labels)):
         return None
     outline, ground = found
 
-    def count_pores(box: Box) -> int:
-        return int(np.count_nonzero((labels[box] == ground) & outline.inside(box)))
+    def count_pores(box: Box) -> np.ndarray:
+        return np.array(
+            [np.count_nonzero(one) for one in (labels[box] == ground) & outline.inside(box)]
+        )
 
-    n_pores = sum(runner.map(count_pores, split(labels.shape, 1 << 20), "Measuring the sample"))
-    return [n_pores if label == ground else count for label, count in enumerate(counts)]
+    inside, boxes = per_slice.copy(), split(labels.shape, 1 << 20)
+    inside[:, ground - 1] = 0
+    for box, n_pores in zip(
+        boxes, runner.map(count_pores, boxes, "Measuring the sample"), strict=True
+    ):
+        inside[box[0], ground - 1] += n_pores
+    return inside
 
 
 def _sums(
-    labels: np.ndarray, image: ArrayLike | None, channel_axis: ChannelAxis, runner: Runner
+    labels: np.ndarray,
+    image: ArrayLike | None,
+    channel_axis: ChannelAxis,
+    slice_axis: int,
+    runner: Runner,
 ) -> ClassSums:
     if labels.ndim not in (2, 3):
         raise ValueError(f"labels must have 2 or 3 axes, but its shape is {labels.shape}.")
@@ -145,4 +210,5 @@ def _sums(
             raise ValueError(
                 f"image has shape {image.shape}, which does not match the labels' {labels.shape}."
             )
-    return class_sums(labels if labels.ndim == 3 else labels[np.newaxis], volume, runner)
+        volume = volume.with_first(slice_axis)
+    return class_sums(_slices_first(labels, slice_axis), volume, runner)

@@ -10,6 +10,7 @@ work lane by lane, and a scalar operand takes the type of the lanes.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -198,6 +199,59 @@ def lane_sum(_: Any, value: Any) -> Compiled:
         return builder.extract_element(lanes, ir.IntType(32)(0))
 
     return value.dtype(value), emit
+
+
+@_operation
+def pick(_: Any, table: Any, indices: Any) -> Compiled:
+    """`table[indices]` and `table[indices + 1]`, for int32 lanes that only rise or only fall.
+
+    Where they span no more than a vector, each is one load and one shuffle. The table needs a
+    vector's length to spare at its end.
+    """
+    lanes = Lanes(table.dtype, indices.count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data, vector = (
+            context.make_array(table)(context, builder, args[0]).data,
+            context.get_value_type(lanes),
+        )
+        int32, count = ir.IntType(32), lanes.count
+
+        def each(of: Any, value_at: Callable[[Any], Any]) -> Any:
+            result = vector(ir.Undefined)
+            for lane in map(int32, range(count)):
+                result = builder.insert_element(
+                    result, value_at(builder.extract_element(of, lane)), lane
+                )
+            return result
+
+        def element(shift: Any, at: Any) -> Any:
+            return builder.load(builder.gep(data, [builder.add(at, shift)]))
+
+        ends = [builder.extract_element(args[1], int32(lane)) for lane in (0, count - 1)]
+        ascends = builder.icmp_signed("<", *ends)
+        low, high = builder.select(ascends, *ends), builder.select(ascends, *ends[::-1])
+        results = [cgutils.alloca_once(builder, vector) for _ in range(2)]
+        with builder.if_else(builder.icmp_signed("<", builder.sub(high, low), int32(count))) as (
+            near,
+            far,
+        ):
+            with near:
+                within = builder.sub(
+                    args[1], _as_lanes(context, builder, low, types.int32, indices)
+                )
+                for shift, result in enumerate(results):
+                    address = builder.gep(data, [builder.add(low, int32(shift))])
+                    window = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+                    builder.store(each(within, partial(builder.extract_element, window)), result)
+            with far:
+                for shift, result in enumerate(results):
+                    builder.store(each(args[1], partial(element, int32(shift))), result)
+        return context.make_tuple(
+            builder, signature.return_type, [builder.load(one) for one in results]
+        )
+
+    return types.UniTuple(lanes, 2)(table, indices), emit
 
 
 def _define(functions: tuple[Any, ...], on_floats: str, on_integers: str) -> None:

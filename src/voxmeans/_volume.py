@@ -178,6 +178,14 @@ class Volume:
         whole = tuple(slice(0, side) for side in shape)
         return self._block(lambda array: array[np.ix_(*places[-self.ndim :])], shape, whole, whole)
 
+    def with_first(self, axis: int) -> "Volume":
+        """The values alone, with this spatial axis and the first one swapped."""
+        if axis == 0:
+            return self
+        return Volume(
+            self._data.swapaxes(0, axis), channel_axis=None if self._channel_axis is None else -1
+        )
+
     def keeping(self, spares: Callable[[Block], np.ndarray]) -> "Volume":
         """The volume, masked wherever a function of a block gives False."""
         narrower = copy.copy(self)

@@ -9,23 +9,26 @@ import click
 
 from voxmeans import __version__
 from voxmeans._cli.compare import compare
+from voxmeans._cli.display import printable
 from voxmeans._cli.errors import BAD_DATA, DATA_ERRORS, INTERRUPTED, one_line
 from voxmeans._cli.phantom import phantom
+from voxmeans._cli.reconstruct import reconstruct
 from voxmeans._cli.segment import segment
 
 
 @click.group(
-    commands=[segment, compare, phantom], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[segment, reconstruct, compare, phantom],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="voxmeans")
 def command() -> None:
     """Split images and volumes into their materials, tissues or textures."""
 
 
-def run(arguments: Sequence[str] | None = None) -> int:
+def run(arguments: Sequence[str]) -> int:
     """Run the command, and return its exit code. An error is one line, with no traceback."""
     try:
-        return command.main(arguments, "voxmeans", standalone_mode=False) or 0
+        return command.main(arguments, "voxmeans", standalone_mode=False, obj=arguments) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
         return error.exit_code
@@ -35,7 +38,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         message, code = "Interrupted.", INTERRUPTED
     except DATA_ERRORS as error:
         message, code = one_line(error), BAD_DATA
-    click.echo(f"Error: {' '.join(message.split())}", err=True)
+    click.echo(f"Error: {printable(' '.join(message.split()))}", err=True)
     return code
 
 
@@ -45,6 +48,6 @@ def main() -> None:
     # Numba's import makes many objects that live to the end; looking through them takes a third
     # of a short run.
     gc.set_threshold(500_000)
-    code = run()
+    code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

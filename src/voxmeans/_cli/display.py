@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import click
 
@@ -15,16 +14,16 @@ def print_json(document: object) -> None:
 
 def print_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Plain and never wrapped, so that no digit is lost in a narrow terminal or a pipe."""
+    rows = [[printable(cell) for cell in cells] for cells in rows]
     widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
     for number, cells in enumerate([columns, *rows]):
         line = "  ".join(cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
         click.secho(line, bold=number == 0)
 
 
-def number(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(number, value))
-    return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
+def printable(text: str) -> str:
+    """A file's name may hold codes that a terminal would obey, or bytes that are no text."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
 
 
 @contextmanager

@@ -11,6 +11,11 @@ _AS_FLAGS = {
     "channel_axis=-1": "--channel-axis -1",
     "channel_axis": "--channel-axis",
     "n_clusters": "-k",
+    "center.": "--center.",
+    "series=": "--series ",
+    "shape=": "--shape ",
+    "dtype=": "--dtype ",
+    "offset=": "--offset ",
     "grid_size": "--grid-size",
     "init.": "--init.",
 }

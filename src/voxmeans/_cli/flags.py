@@ -1,13 +1,14 @@
 """Flags that several commands share, and the parsing of flag values."""
 
 import math
-from collections.abc import Iterable
+import shlex
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from voxmeans._choices import FEATURE_NAMES, MAX_CLUSTERS
+from voxmeans._choices import FEATURE_NAMES, MAX_CLUSTERS, MAX_WORKERS
 
 FILE = click.Path(path_type=Path)
 
@@ -68,6 +69,54 @@ def channel_axis(text: str) -> int | str | None:
     if not text.removeprefix("-").isdecimal():
         raise ValueError(f"give an axis such as -1, or none, not {text!r}.")
     return int(text)
+
+
+def size(text: str) -> int | str:
+    if text != "auto" and not (text.isdecimal() and int(text) > 1):
+        raise ValueError(f"give auto or a whole number from 2, not {text!r}.")
+    return text if text == "auto" else int(text)
+
+
+def factor(text: str) -> float | str:
+    return text if text == "auto" else 0.0 if text.strip("0.") == "" else positive(text)
+
+
+def _ending_in(*suffixes: str) -> Callable[[str], Path]:
+    def path(text: str) -> Path:
+        if not text.lower().endswith(suffixes):
+            raise ValueError(f"give a name that ends in {suffixes[0]}.")
+        return Path(text)
+
+    return path
+
+
+k = click.option(
+    "-k",
+    "--n-clusters",
+    type=n_clusters,
+    metavar="N|auto",
+    help="The number of classes.  [default: auto]",
+)
+report = click.option(
+    "--report",
+    type=_ending_in(".html", ".htm"),
+    metavar="FILE.html",
+    help="Also write a self-contained report.",
+)
+preview = click.option(
+    "--preview",
+    type=_ending_in(".png"),
+    metavar="FILE.png",
+    help="Also write the middle slice beside its labels.",
+)
+csv = click.option("--csv", type=FILE, help="Also write the class table.")
+workers = click.option(
+    "--workers", type=click.IntRange(1, MAX_WORKERS), help="Threads.  [default: all cores]"
+)
+
+
+def command_line(context: click.Context) -> str:
+    return shlex.join(["voxmeans", *context.obj])
 
 
 def given(**values: Any) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from voxmeans._cli.display import number, print_table
+from voxmeans._cli.display import print_table, printable
+from voxmeans._report.table import table
 
 
 def print_result(result: dict[str, Any]) -> None:
@@ -26,21 +27,25 @@ def print_result(result: dict[str, Any]) -> None:
             ).capitalize()
         )
     if result["padding"]:
-        click.echo(
-            f"Padding of value {number(list(result['padding']))} is left out of all figures."
-        )
+        value = ", ".join(f"{one:g}" for one in result["padding"])
+        click.echo(f"Padding of value {value} is left out of all figures.")
     if not result["converged"]:
         click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
-    rows = result["classes"]
-    columns = {
-        "Label": [str(row["label"]) for row in rows],
-        "Count": [str(row["count"]) for row in rows],
-        "Fraction": [f"{row['fraction']:.3%}" for row in rows],
-    }
-    if rows and "sample_fraction" in rows[0]:
-        columns["In sample"] = [f"{row['sample_fraction']:.3%}" for row in rows]
-    for key, power in (("area", "^2"), ("volume", "^3"), ("mean", ""), ("std", "")):
-        if rows and key in rows[0]:
-            unit = f" ({result['unit']}{power})" if power and result["unit"] else ""
-            columns[key.capitalize() + unit] = [number(row[key]) for row in rows]
-    print_table(list(columns), list(zip(*columns.values(), strict=True)))
+    for note in result["notes"]:
+        click.echo(note)
+    print_table(*table(result))
+
+
+def print_batch(results: list[dict[str, Any]]) -> None:
+    for result in results:
+        if "classes" in result:
+            click.secho(printable(result["input"]), bold=True)
+            print_result(result)
+            click.echo()
+    print_table(
+        ("Input", "Status", "Classes"),
+        [(one["input"], one["status"], str(one.get("n_clusters", "-"))) for one in results],
+    )
+    for result in results:
+        if "error" in result:
+            click.echo(printable(f"{result['input']}: {result['error']}"))

@@ -1,5 +1,6 @@
-"""`voxmeans segment`: its flags. The work is in `job`."""
+"""`voxmeans segment`: its flags. The work is in `session`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 from voxmeans import _choices as choices
 from voxmeans._cli import flags
 
+_IMAGE_SUFFIXES = (".tif", ".tiff", ".nii", ".gz", ".nrrd", ".npy", ".png", ".bmp")
 _FIT_FLAGS = (
     "n_clusters",
     "method",
@@ -27,15 +29,15 @@ _FIT_FLAGS = (
 
 
 @click.command()
-@click.argument("source", metavar="INPUT", type=flags.FILE)
-@flags.output
+@click.argument("sources", metavar="INPUT...", type=flags.FILE, nargs=-1, required=True)
 @click.option(
-    "-k",
-    "--n-clusters",
-    type=flags.n_clusters,
-    metavar="N|auto",
-    help="The number of classes.  [default: auto]",
+    "-o",
+    "--output",
+    required=True,
+    metavar="PATH",
+    help="The file for the labels, or the folder for a batch.",
 )
+@flags.k
 @click.option("--method", type=click.Choice(choices.METHODS), help="[default: adaptive]")
 @click.option(
     "--features",
@@ -109,32 +111,95 @@ _FIT_FLAGS = (
     metavar="AXIS|none",
     help="The axis of channels, for a file that does not state it.",
 )
+@click.option("--series", type=click.IntRange(0), help="Which DICOM series of a folder to read.")
+@click.option("--shape", type=flags.shape, metavar="[Z,]Y,X", help="The size of a raw file.")
+@click.option(
+    "--dtype", help="The type of a raw file's values, such as uint16, or >u2 for big-endian."
+)
+@click.option("--offset", type=click.IntRange(0), help="The bytes before a raw file's values.")
+@click.option(
+    "--joint", is_flag=True, help="Fit one model to all inputs, so that labels mean the same."
+)
+@click.option(
+    "--suffix", metavar=".EXT", help="The format of a batch's labels.  [default: the input's]"
+)
 @click.option("--model", type=flags.FILE, help="Apply this saved model; fit nothing.")
 @click.option("--save-model", type=flags.FILE, help="Also write the model, as JSON.")
 @click.option("--mean-colors", type=flags.FILE, help="Also write each class in its mean colour.")
 @click.option("--probabilities", type=flags.FILE, help="Also write the probability of each class.")
-@click.option("--save-corrected", type=flags.FILE, help="Also write the image without its shading.")
-@click.option("--save-field", type=flags.FILE, help="Also write the shading field.")
 @click.option(
-    "--workers", type=click.IntRange(1, choices.MAX_WORKERS), help="Threads.  [default: all cores]"
+    "--save-corrected",
+    "corrected",
+    type=flags.FILE,
+    help="Also write the image without its shading.",
 )
+@click.option(
+    "--save-field", "shading_field", type=flags.FILE, help="Also write the shading field."
+)
+@click.option(
+    "--save-class",
+    type=(click.IntRange(1), flags.FILE),
+    metavar="LABEL PATH",
+    help="Also write one class as a binary image.",
+)
+@flags.report
+@flags.preview
+@flags.csv
+@click.option(
+    "--profile", type=flags.FILE, help="Also write each class's fraction in each slice, as CSV."
+)
+@flags.workers
 @flags.as_json
 @flags.force
-def segment(source: Path, as_json: bool, **values: Any) -> None:
-    """Split INPUT into classes, numbered from 1, dark to bright, and print their sizes."""
-    fit_options = flags.given(**{name: values.pop(name) for name in _FIT_FLAGS})
-    if values["model"] and fit_options:
-        flag = next(iter(fit_options)).replace("_", "-")
+@click.pass_context
+def segment(
+    context: click.Context, /, sources: tuple[Path, ...], output: str, **values: Any
+) -> None:
+    """Split each INPUT into classes, numbered from 1, dark to bright, and print their sizes.
+
+    An INPUT is a file, a folder of slices or of DICOM files, or a quoted pattern of slices such as
+    'scan/s*.tif'. With several inputs, the output is a folder.
+    """
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: values.pop(name) for name in names}
+
+    is_batch = len(sources) > 1 or output.endswith(("/", os.sep)) or Path(output).is_dir()
+    fit_options = flags.given(**take(*_FIT_FLAGS))
+    _check_usage(fit_options, values, is_batch, output)
+
+    from voxmeans._cli import session
+    from voxmeans._cli.settings import Outputs, Settings
+
+    binary_class, binary = values.pop("save_class") or (None, None)
+    names = ("mean_colors", "probabilities", "corrected", "shading_field", "report", "preview")
+    asked = Outputs(Path(output), values.pop("save_model"), binary=binary, **take(*names))
+    settings = Settings(
+        fit_options,
+        flags.given(**take("series", "shape", "dtype", "offset")),
+        binary_class=binary_class,
+        command=flags.command_line(context),
+        **take("mask", "spacing", "unit", "channel_axis", "model", "joint", "workers"),
+    )
+    session.run(sources, settings, asked, is_batch=is_batch, **values)
+
+
+def _check_usage(
+    fit_options: dict[str, Any], values: dict[str, Any], is_batch: bool, output: str
+) -> None:
+    if values["model"] and (fit_options or values["joint"]):
+        flag = next(iter(fit_options), "joint").replace("_", "-")
         raise click.UsageError(f"--{flag} has no effect with --model, which fits nothing.")
     if values["unit"] and not values["spacing"]:
         raise click.UsageError("--unit needs --spacing.")
-
-    from voxmeans._cli import display, job, results
-
-    settings = job.Settings(fit_options=fit_options, **values)
-    flags.check_distinct([source, settings.mask_file, settings.model], settings.outputs)
-    result = job.run(source, settings)
-    if as_json:
-        display.print_json(result)
-    else:
-        results.print_result(result)
+    if values["suffix"] and not (is_batch and values["suffix"].startswith(".")):
+        raise click.UsageError("--suffix is for a batch, and starts with a dot.")
+    if (
+        is_batch
+        and not Path(output).is_dir()
+        and (Path(output).exists() or output.lower().endswith(_IMAGE_SUFFIXES))
+    ):
+        raise click.UsageError(
+            "Several inputs need a folder as their output; to read slices as one volume, give "
+            "their folder, or put their pattern in quotes."
+        )

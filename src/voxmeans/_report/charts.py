@@ -113,6 +113,19 @@ def profile(rows: list[Row]) -> Profile | None:
     return Profile(x, y, lines, run)
 
 
+@dataclass(frozen=True)
+class SizeCurve:
+    x: Axis
+    y: Axis
+    line: str
+
+
+def size_curve(curve: dict[str, Any]) -> SizeCurve:
+    x = Axis("Pixels along a side", 0, max(curve["sizes"]), *_ACROSS, is_whole=True)
+    y = Axis("Misfit of held-out views", 0, 1.1 * max(curve["scores"]) or 1, *_UP)
+    return SizeCurve(x, y, _path(x.at(curve["sizes"]), y.at(curve["scores"])))
+
+
 def _largest(rows: list[Row]) -> list[Row]:
     """As many classes as can be told apart; the largest comes first, and is drawn behind."""
     return sorted(rows, key=lambda row: -row["count"])[:MAX_CLASSES]

@@ -25,6 +25,7 @@ def write_report(
     labels: np.ndarray,
     field: np.ndarray | None,
     overwrite: bool,
+    sinogram: np.ndarray | None = None,
 ) -> None:
     stack = Stack(result, image, labels)
     classes = shown_classes(result)
@@ -46,6 +47,8 @@ def write_report(
         shading=None if field is None else pictures.shading(stack, field),
         histogram=charts.histogram(stack, classes),
         scores=result["evidence"] and charts.scores(result["evidence"]),
+        sinogram=None if sinogram is None else pictures.sinogram(sinogram),
+        size_curve=charts.size_curve(result["size_curve"]) if "size_curve" in result else None,
         profile=charts.profile(classes),
         max_classes=charts.MAX_CLASSES,
         max_channels=MAX_AVERAGED_CHANNELS,

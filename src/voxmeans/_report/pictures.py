@@ -8,7 +8,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
-from voxmeans._report.stack import Stack
+from voxmeans._report.stack import Stack, window
 
 # The rest of the 10 MB is for the shading, the charts and the text, which have their own bounds.
 _SLICE_BYTES = 8_000_000
@@ -18,6 +18,7 @@ _MAX_PIXELS = 32_000_000
 _IMAGE_SIDE, _SLICE_SIDE, _FIELD_SIDE = 1024, 640, 256
 # Smaller slices are magnified on the page, where JPEG's blocks would show.
 _MAX_LOSSLESS_PIXELS = 320**2
+_SINOGRAM_SIZE = (640, 360)
 _SHADING_COLOURS = ((33, 102, 172), (247, 247, 247), (178, 24, 43))
 
 
@@ -87,6 +88,14 @@ def shading(stack: Stack, field: np.ndarray) -> Shading:
         for index in (stack.n_slices * sixth // 6 for sixth in (1, 3, 5))
     }
     return Shading(pictures, limit)
+
+
+def sinogram(views: np.ndarray) -> str:
+    """Of the middle row, with the angles running down."""
+    views = views if views.ndim == 2 else views[:, views.shape[1] // 2]
+    low, high = window(views.ravel().astype(np.float64))
+    grey = np.interp(views, (low, high), (0, 255)).astype(np.uint8)
+    return _data_url(Image.fromarray(grey).resize(_SINOGRAM_SIZE, Image.Resampling.BOX))
 
 
 def _data_url(picture: Image.Image, is_lossless: bool = True) -> str:

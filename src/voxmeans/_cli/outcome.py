@@ -1,0 +1,72 @@
+"""The result of a segmentation as one document, and the pictures that are drawn from it."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import voxmeans
+from voxmeans import io
+
+Result = dict[str, Any]
+
+_OF_THE_MODEL = (
+    "method",
+    "features",
+    "n_clusters",
+    "inertia",
+    "n_iter",
+    "converged",
+    "estimates",
+    "padding",
+)
+
+
+def of_run(
+    command: str, settings: dict[str, Any], source: Path, output: Path, scan: io.Scan
+) -> Result:
+    return {
+        "version": voxmeans.__version__,
+        "command": command,
+        "settings": settings,
+        "input": str(source),
+        "output": str(output),
+        "spacing": scan.spacing,
+        "unit": scan.unit,
+        "slice_axis": slice_axis(scan),
+    }
+
+
+def of_model(model: voxmeans.Model) -> Result:
+    return {name: getattr(model, name) for name in _OF_THE_MODEL} | {
+        "centers": model.centers.tolist(),
+        "evidence": model.evidence and asdict(model.evidence),
+        "grid": model.grid and asdict(model.grid),
+    }
+
+
+def slice_axis(scan: io.Scan) -> int:
+    return 2 if scan.axis_order == "xyz" and len(scan.spatial_shape) == 3 else 0
+
+
+def draw(
+    result: Result,
+    image: np.ndarray,
+    labels: np.ndarray,
+    *,
+    report: Path | None,
+    preview: Path | None,
+    overwrite: bool,
+    field: np.ndarray | None = None,
+    sinogram: np.ndarray | None = None,
+) -> None:
+    shown: dict[str, Any] = {"result": {"frame": None} | result, "image": image, "labels": labels}
+    if report:
+        from voxmeans._report.html import write_report
+
+        write_report(report, field=field, sinogram=sinogram, overwrite=overwrite, **shown)
+    if preview:
+        from voxmeans._report.preview import write_preview
+
+        write_preview(preview, overwrite=overwrite, **shown)

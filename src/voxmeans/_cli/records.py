@@ -1,0 +1,71 @@
+"""What a batch made each output from, so that a rerun can tell whether to skip it."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from voxmeans._atomic import atomic_path
+from voxmeans._cli.settings import Outputs
+
+FOLDER = ".voxmeans"
+
+
+def digest(paths: Iterable[Path]) -> str:
+    """Of the contents, since names and dates change when files are copied."""
+    whole = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()
+
+
+@dataclass(frozen=True)
+class Record:
+    outputs: Outputs
+    origin: dict[str, Any]  # the digests of the inputs, and the settings
+
+    @property
+    def path(self) -> Path:
+        return self.outputs.labels.parent / FOLDER / f"{self.outputs.labels.name}.json"
+
+    def finished_result(self) -> dict[str, Any] | None:
+        """The result of an earlier run from the same origin, if its files are as it left them."""
+        stored = self._stored()
+        exist = all(path.is_file() for path in self.outputs.paths)
+        same = exist and all(
+            stored.get("files", {}).get(path.name) == digest([path]) for path in self.outputs.paths
+        )
+        return stored.get("result") if same else None
+
+    def check_replaceable(self) -> None:
+        """Only an earlier run from the same origin may be finished or added to."""
+        stored = self._stored()
+        for path in filter(Path.exists, self.outputs.paths):
+            made = stored.get("files", {})
+            if path.name not in made or made[path.name] not in (None, digest([path])):
+                raise FileExistsError(
+                    f"{path} exists, and is not what this input and these settings made; "
+                    "pass --force to replace it."
+                )
+
+    def claim(self) -> None:
+        """Before the outputs are written, so that a run that is then killed can be resumed."""
+        self.write(None)
+
+    def write(self, result: dict[str, Any] | None) -> None:
+        files = {path.name: result and digest([path]) for path in self.outputs.paths}
+        self.path.parent.mkdir(exist_ok=True)
+        with atomic_path(self.path, overwrite=True) as temporary:
+            temporary.write_text(
+                json.dumps({"origin": self.origin, "files": files, "result": result})
+            )
+
+    def _stored(self) -> dict[str, Any]:
+        try:
+            stored = json.loads(self.path.read_bytes())
+            return stored if stored["origin"] == json.loads(json.dumps(self.origin)) else {}
+        except (OSError, ValueError, KeyError, TypeError):
+            return {}

@@ -1,0 +1,64 @@
+"""A whole run of `voxmeans segment`, on one input or on many."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import voxmeans
+from voxmeans import io
+from voxmeans._atomic import check_destination
+from voxmeans._cli import batch, display, flags, job, results, spreadsheet
+from voxmeans._cli.errors import DATA_ERRORS
+from voxmeans._cli.settings import Outputs, Settings
+
+
+def run(
+    sources: Sequence[Path],
+    settings: Settings,
+    asked: Outputs,
+    *,
+    is_batch: bool,
+    suffix: str | None,
+    csv: Path | None,
+    profile: Path | None,
+    as_json: bool,
+    force: bool,
+) -> None:
+    planned = batch.plan(sources, asked, suffix) if is_batch else [asked]
+    read = [
+        settings.model,
+        *(file for path in (*sources, settings.mask_file) for file in _files(path)),
+    ]
+    flags.check_distinct(read, [csv, profile, *(path for one in planned for path in one.paths)])
+    tables = {csv: spreadsheet.class_rows, profile: spreadsheet.profile_rows}
+    if is_batch:
+        asked.labels.mkdir(parents=True, exist_ok=True)
+    for path in filter(None, tables):
+        # A rerun of a batch may find its own table, which is judged once the rows are known.
+        check_destination(path, overwrite=force or is_batch)
+    saved = voxmeans.Model.load(settings.model) if settings.model else None
+
+    with display.progress() as progress:
+        if is_batch:
+            found = batch.run(sources, planned, settings, saved, force, progress)
+        else:
+            found = [job.run(sources[0], settings, asked, saved, force, progress)]
+    if as_json:
+        display.print_json(found if is_batch else found[0])
+    elif is_batch:
+        results.print_batch(found)
+    else:
+        results.print_result(found[0])
+    for table, rows in tables.items():
+        if table:
+            spreadsheet.write_csv(table, rows(found), overwrite=force)
+    if n_failed := sum(result.get("status") == "failed" for result in found):
+        raise ValueError(f"{n_failed} of {len(found)} inputs failed; the summary says why.")
+
+
+def _files(source: Path | None) -> list[Path]:
+    if source is None:
+        return []
+    try:
+        return [source, *io.source_files(source)]
+    except DATA_ERRORS:  # reading it will say why
+        return [source]

@@ -1,0 +1,188 @@
+"""A run of `voxmeans reconstruct`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import voxmeans
+from voxmeans import ct, io
+from voxmeans._atomic import check_destination
+from voxmeans._blocks import Progress
+from voxmeans._cli import display, flags, outcome, results, spreadsheet
+
+Values = dict[str, Any]
+
+_INPUTS = ("angles", "flats", "darks")
+_OUTPUTS = ("output", "save_image", "report", "preview", "csv")
+
+
+def run(source: Path, command: str, values: Values) -> None:
+    output, force = values["output"], values["force"]
+    outputs = [values[name] for name in _OUTPUTS if values[name]]
+    flags.check_distinct([source, *(values[name] for name in _INPUTS)], outputs)
+    for path in outputs:
+        check_destination(path, overwrite=force)
+    projections = _read(source, values)
+    shape = (*projections.data.shape[1:-1], 2, 2)
+    io.check_writable(
+        output, shape, np.uint8 if values["segment"] else np.float32, labels=False, overwrite=force
+    )
+    if values["save_image"]:
+        io.check_writable(values["save_image"], shape, np.float32, labels=False, overwrite=force)
+
+    with display.progress() as progress:
+        sinogram, geometry, notes = _prepared(projections, values, progress)
+        shared = flags.given(
+            beam_hardening=values["beam_hardening"], workers=values["workers"], progress=progress
+        )
+        shared |= flags.given(n_clusters=values["n_clusters"], method=values["method"])
+        curve = None
+        if values["size"] == "auto" or (values["report"] and len(sinogram) >= 8):
+            route: Values = {} if values["segment"] else {"method": "auto"}
+            curve = ct.select_size(sinogram, geometry, **{**shared, **route})
+        size = curve.size if curve and values["size"] == "auto" else values["size"]
+        shared |= flags.given(
+            size=size,
+            voxel_size=values["voxel_size"],
+            filter_name=values["filter_name"],
+            num_iter=values["num_iter"],
+        )
+        phases = ct.find_phases(sinogram, geometry, **shared) if values["segment"] else None
+        image = phases.image if phases else ct.reconstruct(sinogram, geometry, **shared)
+        scan = _placed(image, geometry, sinogram.shape[-1], projections, values)
+        # The intervals hold for noise, not for the faults of few views.
+        model = phases.model if phases and phases.method == "fbp" else None
+        rows = phases and voxmeans.measure(
+            phases.labels, image, spacing=scan.spacing, model=model, workers=values["workers"]
+        )
+
+    settings = {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in values.items()
+        if name not in (*_OUTPUTS, "as_json", "force", "workers")
+    }
+    result = outcome.of_run(command, settings, source, output, scan) | {
+        "center": geometry.center,
+        "size": image.shape[-1],
+        "notes": notes,
+    }
+    if curve:
+        result["size_curve"] = {
+            "size": curve.size,
+            "sizes": curve.sizes.tolist(),
+            "scores": curve.scores.tolist(),
+        }
+        notes.append(f"Held-out views are best predicted at a size of {curve.size}.")
+    if path := values["save_image"] if phases else output:
+        io.write(path, image, like=scan, labels=False, overwrite=force)
+    if phases:
+        notes.append(
+            f"The route was {phases.method}, with a beam-hardening factor of "
+            f"{phases.beam_hardening:.3g}."
+        )
+        result |= outcome.of_model(phases.model) | {
+            "route": phases.method,
+            "beam_hardening": phases.beam_hardening,
+            "classes": rows,
+        }
+        io.write(output, phases.labels, like=scan, overwrite=force)
+        outcome.draw(
+            result,
+            image,
+            phases.labels,
+            report=values["report"],
+            preview=values["preview"],
+            overwrite=force,
+            sinogram=sinogram,
+        )
+        if values["csv"]:
+            spreadsheet.write_csv(values["csv"], spreadsheet.class_rows([result]), overwrite=force)
+    if values["as_json"]:
+        display.print_json(result)
+    elif phases:
+        results.print_result(result)
+    else:
+        click.echo("\n".join(notes))
+
+
+def _read(source: Path, values: Values) -> ct.Projections:
+    projections = ct.read_projections(source)
+    given = {name: io.read(values[name]).data for name in ("flats", "darks") if values[name]}
+    n_views = len(projections.data)
+    if projections.data.shape[1:-1] == (1,):  # one row makes a picture, not a stack of one
+        given["data"] = projections.data[:, 0]
+    if values["angles"]:
+        given["angles_deg"] = _angles(values["angles"])
+    elif values["arc"]:
+        given["angles_deg"] = np.arange(n_views) * values["arc"] / n_views
+    elif projections.angles_deg is None:
+        raise ValueError(f"{source} holds no angles; give --angles FILE, or --arc 180 or 360.")
+    return replace(projections, **given)  # type: ignore[arg-type]
+
+
+def _angles(path: Path) -> np.ndarray:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        angles = np.array(
+            [float(line) for line in lines if line.strip() and not line.startswith("#")]
+        )
+    except ValueError as error:
+        raise ValueError(
+            f"{path} must hold one angle on each line, with a decimal point ({error})."
+        ) from error
+    return angles
+
+
+def _prepared(
+    projections: ct.Projections, values: Values, progress: Progress | None
+) -> tuple[np.ndarray, ct.ParallelBeam | ct.FanBeam, list[str]]:
+    """The line integrals, their geometry with its centre, and what there is to say of them."""
+    pixel_size = values["pixel_size"] or projections.pixel_size
+    if values["source_origin"] and not pixel_size:
+        raise ValueError("A fan beam needs --pixel-size, in the unit of its distances.")
+    given = {
+        "angles_deg": projections.angles_deg,
+        "center": values["center"],
+        "pixel_size": pixel_size or 1.0,
+    }
+    distances = flags.given(
+        source_origin=values["source_origin"], source_detector=values["source_detector"]
+    )
+    geometry = ct.FanBeam(**given, **distances) if distances else ct.ParallelBeam(**given)
+
+    sinogram, notes = projections.data, []
+    if projections.are_counts if values["counts"] is None else values["counts"]:
+        options = {"remove_stripes": values["remove_stripes"], "workers": values["workers"]}
+        sinogram, n_repaired = ct.prepare(
+            sinogram, projections.flats, projections.darks, **options, progress=progress
+        )
+        source = "air at the detector's end" if projections.flats is None else "the flats"
+        notes.append(
+            f"The projections are counts, corrected by {source}; {n_repaired} readings were "
+            "repaired."
+        )
+    else:
+        notes.append("The projections are line integrals.")
+    if geometry.center is None:
+        geometry = replace(geometry, center=ct.find_center(sinogram, geometry))
+        notes.append(f"The centre of rotation was found at column {geometry.center:.2f}.")
+    return sinogram, geometry, notes
+
+
+def _placed(
+    image: np.ndarray,
+    geometry: ct.ParallelBeam | ct.FanBeam,
+    width: int,
+    projections: ct.Projections,
+    values: Values,
+) -> io.Scan:
+    """The slices with their spacing, if that is known. Detector pixels are taken to be square."""
+    if not (values["pixel_size"] or projections.pixel_size):
+        return io.Scan(image)
+    row_height = geometry.pixel_size / geometry.magnification
+    step = values["voxel_size"] or row_height * width / image.shape[-1]
+    unit = values["unit"] if values["pixel_size"] else "mm"
+    return io.Scan(image).with_spacing((row_height, step, step)[-image.ndim :], unit)

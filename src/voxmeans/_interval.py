@@ -1,0 +1,57 @@
+"""An interval for each class's true fraction.
+
+A fraction is wrong by as much as its class's border is misplaced. That grows with the length of the
+border, and with noise, blur and speckle. `benchmarks/intervals.py` fits how much, and checks it.
+"""
+
+import numpy as np
+
+from voxmeans._model import Model
+from voxmeans._sample import spread_indices
+
+_PAIRS = 1 << 16
+
+# The logarithm of the half-width is linear in these traits of a class.
+TRAITS = ("1", "border", "fraction", "contrast", "blur", "all borders", "middle", "volume")
+RULES = {
+    "adaptive": (-1.5, 1, 1, 0, 0, 0, 0, 0),
+    "nearest": (0, 1, 1, 0, 0, 0, 0, 0),
+}
+
+
+def intervals(labels: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
+    """(2, k) bounds for the fractions of labels 1..k of a (z, y, x) array."""
+    rule = RULES["adaptive" if "blur" in model.estimates else "nearest"]
+    half_widths = np.exp(traits_of(labels, fractions, model) @ rule) * (len(fractions) > 1)
+    return np.clip([fractions - half_widths, fractions + half_widths], 0, 1)
+
+
+def traits_of(labels: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
+    k = model.n_clusters
+    places = np.unravel_index(spread_indices(labels.size, _PAIRS / labels.size), labels.shape)
+    own = labels[places]
+    on_border, seen = np.full(k + 1, 0.5), np.ones(k + 1)
+    for axis in np.flatnonzero(np.array(labels.shape) > 1):
+        for step in (-1, 1):
+            beside = list(places)
+            beside[axis] = (places[axis] + step).clip(0, labels.shape[axis] - 1)
+            other = labels[*beside]
+            seen += np.bincount(own[other > 0], minlength=k + 1)
+            on_border += np.bincount(own[(other > 0) & (other != own)], minlength=k + 1)
+    border = (on_border / seen)[1:]
+
+    centers = model._space.scaled(model.centers)
+    gaps = np.linalg.norm(centers[:, np.newaxis] - centers, axis=2) if k <= 64 else np.ones((k, k))
+    np.fill_diagonal(gaps, np.inf)
+    noise = model._space.unit * np.sqrt(model.inertia / max(model.n_pixels, 1)) or 1e-300
+    columns = (
+        1,
+        np.log(border),
+        np.log(fractions.clip(1e-3)),
+        np.log(np.clip(gaps.min(axis=1), noise, 30 * noise) / noise),
+        model.estimates.get("blur", 0),
+        np.log(border @ fractions + 1e-9),
+        (np.arange(k) > 0) & (np.arange(k) < k - 1),
+        len(labels) > 1,
+    )
+    return np.column_stack(np.broadcast_arrays(*columns))

@@ -1,0 +1,142 @@
+"""One model for many images."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxmeans._adaptive.scene import Scene
+from voxmeans._axes import with_mask
+from voxmeans._blocks import Runner, shape_of
+from voxmeans._model import Model
+from voxmeans._options import DEFAULT_RADIUS
+from voxmeans._region import open_region
+from voxmeans._segment import fit
+from voxmeans._volume import NOTHING_VALID, Volume
+from voxmeans.io import Scan
+
+_VOXELS = 1 << 23
+_TILE = 1 << 17
+
+
+def fit_jointly(
+    images: Iterable[ArrayLike | Scan], n_clusters: int | Literal["auto"] = "auto", **options: Any
+) -> Model:
+    """Fit one model to several images, so that a label means the same in each.
+
+    The images are read once, one at a time. Up to 8 million voxels are kept, as tiles that are
+    shared equally among them, each with its own shading and padding taken out.
+
+    Parameters
+    ----------
+    images : iterable of array_like or of voxmeans.io.Scan
+        They may differ in shape, but not in their number of axes or channels. A scan brings its
+        own mask and channel axis, and the first scan its spacing.
+    n_clusters, **options
+        As for `voxmeans.fit`, but for the "position" feature.
+
+    Returns
+    -------
+    model : Model
+
+    Examples
+    --------
+    >>> import voxmeans
+    >>> model = voxmeans.fit_jointly([[[10, 50]], [[50], [90]]], 3, method="kmeans")
+    >>> model.predict([[50, 90]]).tolist()
+    [[2, 3]]
+    """
+    features = options.get("features", "intensity")
+    names = [features] if isinstance(features, str) else list(features)
+    if "position" in names:
+        raise ValueError('A position belongs to one image; leave "position" out of features.')
+    is_adaptive = options.get("method", "adaptive") == "adaptive"
+    skips_padding = is_adaptive and options.get("skip_padding", True)
+    has_shading = is_adaptive and names == ["intensity"]
+    degree = None if options.get("shading", "auto") == "auto" else options["shading"]
+    runner = Runner(options.get("workers"), options.get("progress"))
+
+    kept: list[list[np.ndarray]] = []
+    first = None
+    for image in images:
+        volume = _open(image, options, skips_padding)
+        first = first or (volume.ndim, volume.n_channels, volume.spacing)
+        if (volume.ndim, volume.n_channels) != first[:2]:
+            raise ValueError(
+                f"images must be alike, but the first is {first[0]}-D with {first[1]} channel(s), "
+                f"and number {len(kept) + 1} is {volume.ndim}-D with {volume.n_channels}."
+            )
+        share = _VOXELS // (len(kept) + 1)
+        scene = Scene.of(volume, degree, runner) if has_shading else None
+        kept = [_within(tiles, share) for tiles in (*kept, _tiles(volume, scene))]
+    if first is None:
+        raise ValueError("images is empty.")
+
+    mosaic = _side_by_side([*itertools.chain(*kept)], (options.get("radius") or DEFAULT_RADIUS) + 4)
+    settled: dict[str, Any] = {
+        "mask": None,
+        "spacing": first[2],
+        "channel_axis": -1,
+        "skip_padding": False,
+    }
+    settled |= {"shading": 0} if has_shading else {}
+    model = fit(mosaic[0] if first[0] == 2 else mosaic, n_clusters, **{**options, **settled})
+    adaptation = model._adaptation and replace(model._adaptation, degree=degree)
+    return replace(model, _skips_padding=skips_padding, _adaptation=adaptation)
+
+
+def _open(image: ArrayLike | Scan, options: dict[str, Any], skips_padding: bool) -> Volume:
+    mask, spacing = options.get("mask"), options.get("spacing")
+    if not isinstance(image, Scan):
+        return open_region(
+            image, mask, spacing, options.get("channel_axis", "auto"), skips_padding
+        )[0]
+    data = image.data if mask is None else with_mask(image.data, image.mask)
+    mask, spacing = (
+        image.mask if mask is None else mask,
+        image.spacing if spacing is None else spacing,
+    )
+    return open_region(data, mask, spacing, image.channel_axis, skips_padding)[0]
+
+
+def _tiles(volume: Volume, scene: Scene | None) -> Iterator[np.ndarray]:
+    """(z, y, x, channel) tiles, shuffled, so that the first few lie all over the volume."""
+    boxes = volume.boxes(_TILE, (1000,) * 3)
+    for rank in np.random.default_rng(0).permutation(len(boxes)):
+        block = volume.read(boxes[rank])
+        valid = np.ones(shape_of(block.box), bool) if block.valid is None else block.valid
+        values = block.raw
+        if scene and scene.is_shaded:
+            values = np.moveaxis(scene.offsets(block, np.zeros(volume.n_channels)), 0, -1)
+        if valid.any():
+            yield with_mask(values.copy(), valid)
+
+
+def _within(tiles: Iterable[np.ndarray], n_voxels: int) -> list[np.ndarray]:
+    kept: list[np.ndarray] = []
+    for tile in tiles:
+        size = math.prod(tile.shape[:3])
+        if size > n_voxels and not kept:  # with very many images, a part of one tile
+            tile = tile[:, : max(tile.shape[1] * n_voxels // size, 16)].copy()
+        elif size > n_voxels:
+            break
+        kept.append(tile)
+        n_voxels -= size
+    return kept
+
+
+def _side_by_side(tiles: list[np.ndarray], gap: int) -> np.ndarray:
+    """One above the other, with masked rows between, which no window reaches across."""
+    if not tiles:
+        raise ValueError(NOTHING_VALID)
+    depth, _, width, n_channels = np.max([tile.shape for tile in tiles], axis=0)
+    tops = np.cumsum([0, *(tile.shape[1] + gap for tile in tiles)])
+    dtype = np.result_type(*{tile.dtype for tile in tiles})
+    mosaic = np.ma.masked_array(np.zeros((depth, tops[-1] - gap, width, n_channels), dtype), True)
+    for top, tile in zip(tops, tiles, strict=False):
+        mosaic[: len(tile), top : top + tile.shape[1], : tile.shape[2]] = tile
+    return mosaic

@@ -1,0 +1,138 @@
+"""The centre of rotation."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from voxmeans.ct._coverage import Coverage
+from voxmeans.ct._geometry import Geometry
+from voxmeans.ct._sinogram import checked_sinogram
+
+_SNAP = 0.1  # columns; a centre this near the detector's middle is the middle
+_EDGE = 4  # columns
+
+
+def find_center(sinogram: ArrayLike, geometry: Geometry) -> float:
+    """Find the column that the axis of rotation projects onto.
+
+    Parameters
+    ----------
+    sinogram : (angle, [row,] column) array_like
+    geometry : ParallelBeam or FanBeam
+        Its own `center` is ignored.
+
+    Returns
+    -------
+    center : float
+        The middle of a detector of width w is (w - 1) / 2.
+
+    Examples
+    --------
+    >>> from voxmeans import ct
+    >>> geometry = ct.ParallelBeam(range(180), center=35.0, pixel_size=1 / 64)
+    >>> round(ct.find_center(ct.phantoms.circles(5).sinogram(geometry, 64), geometry), 1)
+    35.0
+    """
+    return center_of(checked_sinogram(sinogram, geometry), geometry)
+
+
+def center_of(stack: np.ndarray, geometry: Geometry) -> float:
+    sinogram = (
+        stack.mean(axis=1, dtype=np.float64)
+        if stack.shape[1] > 1
+        else stack[:, 0].astype(np.float64)
+    )
+    width, coverage = sinogram.shape[1], Coverage.of(geometry.angles_deg)
+    middle = (width - 1) / 2
+    if len(sinogram) < 4 or width < 4 * _EDGE or np.ptp(sinogram) == 0:
+        return middle
+    if not is_truncated(stack):
+        center, doubt = _from_centers_of_mass(sinogram, geometry, coverage)
+    elif coverage.arc == 360:  # over a full turn, each ray is measured from both sides
+        profile = (sinogram * coverage.steps[:, np.newaxis]).sum(axis=0)
+        center, doubt = _mirror_axis(profile, profile), 0.0
+    else:
+        center, doubt = _from_the_seam(sinogram, geometry, coverage), 0.0
+    return (
+        middle
+        if abs(center - middle) < max(_SNAP, 2 * doubt)
+        else float(np.clip(center, 0, width - 1))
+    )
+
+
+def is_truncated(stack: np.ndarray) -> bool:
+    """Whether the object reaches past an end of the detector in some views."""
+    few = stack[:: max(len(stack) // 64, 1), :: max(stack.shape[1] // 16, 1)].mean(axis=1)
+    ends = np.stack([few[:, :_EDGE].mean(axis=1), few[:, -_EDGE:].mean(axis=1)])
+    noise = (
+        1.5 * np.median(np.abs(np.diff(few[:, :: few.shape[1] - 1], axis=0)))
+        if len(few) > 32
+        else 0
+    )
+    return bool(np.quantile(ends, 0.95, axis=1).max() > 0.08 * np.quantile(few, 0.99) + noise)
+
+
+def _from_centers_of_mass(
+    sinogram: np.ndarray, geometry: Geometry, coverage: Coverage
+) -> tuple[float, float]:
+    """The object's centre of mass circles the axis. Return the axis and its standard error."""
+    width = sinogram.shape[1]
+    columns = np.arange(width)
+    # Air that does not read as 0 would draw every centre of mass towards the middle.
+    air = np.median(sinogram[:, :: width - 1], axis=0)
+    noise = 1.05 * np.median(np.abs(np.diff(sinogram[:, :_EDGE], axis=0)))
+    level = np.abs(air).max() + 0.02 * sinogram.max() * (noise > 0 or air.any())
+    masses = (
+        np.maximum(ndimage.uniform_filter1d(sinogram - air.mean(), 5) - level, 0)
+        if level
+        else sinogram
+    )
+    totals = masses.sum(axis=1)
+    if totals.min() <= 0:
+        return (width - 1) / 2, 0.0
+    places, angles = np.einsum("vc,c->v", masses, columns) / totals, np.radians(geometry.angles_deg)
+    orders = (1, 2) if geometry._convergence and len(angles) >= 10 and coverage.arc >= 180 else (1,)
+    waves = np.array(
+        [np.ones_like(angles), *(f(n * angles) for n in orders for f in (np.cos, np.sin))]
+    )
+    inverse = np.linalg.pinv(waves @ waves.T)
+    fitted = inverse @ (waves @ places)
+    variance = ((places - fitted @ waves) ** 2).sum() / max(len(angles) - len(waves), 1)
+    return float(fitted[0]), float(np.sqrt(variance * inverse[0, 0]))
+
+
+def _from_the_seam(sinogram: np.ndarray, geometry: Geometry, coverage: Coverage) -> float:
+    """Half a turn on, a view is the mirror of the first."""
+    along = (geometry.angles_deg - coverage.start) % 360
+    if geometry._convergence or coverage.arc < 175:
+        raise ValueError(
+            "The centre of rotation cannot be found: the object is wider than the detector, and "
+            "no two views face each other; give center."
+        )
+    step = float(np.median(coverage.steps))
+    # Smooth enough that the change from view to view is a straight line.
+    smooth = ndimage.gaussian_filter1d(
+        sinogram, max(np.radians(step) * sinogram.shape[1] / 2, 1), mode="nearest"
+    )
+    ends = []
+    for seam in (coverage.arc / 2 - 90, coverage.arc / 2 + 90):
+        near = np.argsort(np.abs(along - seam))[:3]
+        ends.append(np.polynomial.polynomial.polyfit(along[near] - seam, smooth[near], 1)[0])
+    return _mirror_axis(*ends)
+
+
+def _mirror_axis(first: np.ndarray, second: np.ndarray) -> float:
+    """The place about which one profile best mirrors the other, where they overlap."""
+    ones = np.ones(len(first))
+    counts, sums = np.convolve(ones, ones), np.convolve(first + second, ones)
+    squares = np.convolve(first**2 + second**2, ones)
+    misfits = squares - 2 * np.convolve(first, second)
+    # Over their own variation, or a stretch of air would mirror itself best.
+    scores = misfits / (squares - sums**2 / (2 * counts) + 1e-4 * squares + 1e-300)
+    scores[counts < max(len(first) // 10, 3)] = np.inf
+    scores[squares < 1e-3 * squares.max()] = np.inf
+    best = int(scores.argmin())
+    before, at, after = (misfits / counts)[best - 1 : best + 2]
+    return (
+        best + float(np.clip((before - after) / (2 * (before + after - 2 * at) or 1), -1, 1))
+    ) / 2

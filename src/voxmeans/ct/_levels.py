@@ -1,0 +1,39 @@
+"""The levels of the phases in a reconstruction whose faults are smooth, and not noise."""
+
+import numpy as np
+
+from voxmeans._blocks import Runner
+from voxmeans._clustering.cells import Cells
+from voxmeans._clustering.lloyd import Points
+from voxmeans._clustering.valleys import Peaks, best_for, find_peaks
+from voxmeans._probes import take_probes
+from voxmeans._segment import fit
+from voxmeans._volume import Volume
+
+_OBSERVATIONS = 6000  # so a phase needs about 0.3% of the image to count
+_FLAT = 0.03  # of the highest level, in each pixel
+
+
+def plateaus(volume: np.ndarray, support: np.ndarray, least_gap: float) -> list[Peaks]:
+    """The density peaks of the flat ground, at least `least_gap` of the highest level apart."""
+    rows = Volume(
+        np.concatenate(volume), mask=np.tile(support, (len(volume), 1)), channel_axis=None
+    )
+    probes = take_probes(rows, 1 << 14, Runner(1))
+    top = float(np.quantile(probes.means, 0.995)) or 1.0
+    slopes = np.sqrt(probes.activity) / (_FLAT * top) * (support.shape[0] / 128) ** 0.5
+    weights = (1 / (1 + np.minimum(slopes, 1e3) ** 4) + 1e-9) * _OBSERVATIONS / len(probes)
+    cells = Cells.of(Points.of(probes.means / top, weights), 256)
+    found = find_peaks(cells, [least_gap, 1.5 * least_gap], unevenness=0.15)
+    return [peaks.scaled(np.array([top])) for peaks in found]
+
+
+def levels_for(found: list[Peaks], k: int, volume: np.ndarray) -> np.ndarray:
+    peaks = best_for(found, k)
+    if peaks and peaks.scores[-1] >= 0.5:
+        return np.sort(peaks.centers[:, 0])
+    return fit(volume, k, method="kmeans", channel_axis=None).centers[:, 0]
+
+
+def nearest_level(volume: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    return 1 + np.searchsorted((levels[1:] + levels[:-1]) / 2, volume)

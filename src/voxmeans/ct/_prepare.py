@@ -1,0 +1,129 @@
+"""From detector counts to line integrals."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from voxmeans._blocks import Progress, Runner
+
+_BANDS = 8
+_STRIPE_WINDOW = 9  # columns; it removes stripes up to half as wide
+_LEAST_VIEWS = 60  # with fewer, the object itself can look like a stripe
+_EDGE = 4
+
+
+def prepare(
+    counts: ArrayLike,
+    flats: ArrayLike | None = None,
+    darks: ArrayLike | None = None,
+    *,
+    remove_stripes: bool = True,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> tuple[np.ndarray, int]:
+    """Correct counts by the flat and dark fields, take the logarithm, and remove stripes.
+
+    A reading that has no logarithm (at or below the dark field, under a flat that is no brighter
+    than the dark, or not finite) is repaired from its neighbours along the row.
+
+    Parameters
+    ----------
+    counts : (angle, [row,] column) array_like
+    flats, darks : ([frame,] [row,] column) array_like, optional
+        With the beam on and no object, and with the beam off. With no flats, the brighter end of
+        the detector is taken to see air.
+    remove_stripes : bool
+        Stripes, from faulty detector pixels, become rings. It needs 60 views to tell them.
+    workers, progress
+        As for `voxmeans.fit`.
+
+    Returns
+    -------
+    sinogram : ndarray of float32
+    n_repaired : int
+
+    Examples
+    --------
+    >>> from voxmeans import ct
+    >>> sinogram, n_repaired = ct.prepare([[110, 0, 110, 20]], [110] * 4, [10] * 4)
+    >>> sinogram.astype(float).round(2).tolist(), n_repaired
+    ([[0.0, 0.0, 0.0, 2.3]], 1)
+    """
+    readings = np.asarray(counts)
+    if readings.dtype.kind not in "iuf" or readings.ndim not in (2, 3) or readings.size == 0:
+        raise ValueError(
+            f"counts must be numbers on the axes (angle, [row,] column), not {readings.dtype} of "
+            f"shape {readings.shape}."
+        )
+    stack = readings.reshape(len(readings), -1, readings.shape[-1])
+    dark = np.zeros(stack.shape[1:], np.float32) if darks is None else _field("darks", darks, stack)
+    flat = _air(stack) if flats is None else _field("flats", flats, stack)
+    sinogram = np.empty(stack.shape, np.float32)
+
+    def of_row(row: int) -> int:
+        signal, full = stack[:, row] - dark[row], flat[row] - dark[row]
+        with np.errstate(all="ignore"):
+            integrals = (np.log(full) - np.log(signal)).astype(np.float32)
+        n_repaired = _repair(integrals)
+        if remove_stripes and len(integrals) >= _LEAST_VIEWS:
+            integrals -= _stripes(integrals)
+        sinogram[:, row] = integrals
+        return n_repaired
+
+    n_repaired = sum(Runner(workers, progress).map(of_row, range(stack.shape[1]), "Preparing"))
+    if n_repaired > sinogram.size / 2:
+        raise ValueError(
+            "Most counts, or most of the flat field, are not above the dark field; check that "
+            "flats and darks are not swapped."
+        )
+    return sinogram.reshape(readings.shape), n_repaired
+
+
+def _field(name: str, frames: ArrayLike, stack: np.ndarray) -> np.ndarray:
+    frames, shape = np.asarray(frames, np.float32), stack.shape[1:]
+    if not frames.size or (
+        frames.shape[-2:] != shape and (shape[0], *frames.shape[-1:]) != (1, shape[1])
+    ):
+        raise ValueError(
+            f"{name} has shape {frames.shape}, but the detector has {shape[0]} row(s) of "
+            f"{shape[1]} columns."
+        )
+    frames = frames.reshape(-1, *shape)
+    # A cosmic ray in one frame would leave a ring; the frames near the median do not hold it.
+    middle = np.median(frames, axis=0)
+    with np.errstate(invalid="ignore"):
+        reach = 6 * np.median(np.abs(frames - middle), axis=0)
+        return frames.clip(middle - reach, middle + reach).mean(axis=0)
+
+
+def _air(stack: np.ndarray) -> np.ndarray:
+    level = max(np.nanmedian(end) for end in (stack[..., :_EDGE], stack[..., -_EDGE:]))
+    return np.full(stack.shape[1:], level, np.float32)
+
+
+def _repair(integrals: np.ndarray) -> int:
+    """Along each view; or across views, for one that has no sound reading."""
+    bad = ~np.isfinite(integrals)
+    for lines in (integrals, integrals.T):
+        sound, places = np.isfinite(lines), np.arange(lines.shape[1])
+        for line in np.flatnonzero(sound.any(axis=1) & ~sound.all(axis=1)):
+            lines[line] = np.interp(places, places[sound[line]], lines[line, sound[line]])
+    integrals[~np.isfinite(integrals)] = 0
+    return int(bad.sum())
+
+
+def _stripes(integrals: np.ndarray) -> np.ndarray:
+    """Sorted along the angles, the object is smooth from column to column, and a stripe is not.
+
+    After Vo, Atwood and Drakopoulos, "Superior techniques for eliminating ring artifacts in X-ray
+    micro-tomography".
+    """
+    bands = np.array(
+        [band.mean(axis=0) for band in np.array_split(np.sort(integrals, axis=0), _BANDS)]
+    )
+    # A median follows a slope exactly, and so would keep a stripe that is smaller than the slope.
+    slopes = ndimage.median_filter(np.diff(bands, axis=1), (1, _STRIPE_WINDOW), mode="nearest")
+    rest = bands - np.cumsum(np.pad(slopes, [(0, 0), (1, 0)]), axis=1)
+    return np.median(
+        rest - ndimage.median_filter(rest, (1, _STRIPE_WINDOW), mode="nearest"), axis=0
+    )

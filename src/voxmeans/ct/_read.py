@@ -1,0 +1,63 @@
+"""Projections as scanners save them."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from voxmeans import io
+from voxmeans.io._hdf5_projections import HDF5_SUFFIXES, read_hdf5
+
+
+@dataclass(frozen=True, eq=False)
+class Projections:
+    """The contents of a file of projections; None is what the file does not hold.
+
+    Attributes
+    ----------
+    data : (angle, [row,] column) ndarray
+    flats, darks : (frame, [row,] column) ndarray or None
+    angles_deg : ndarray or None
+    pixel_size : float or None
+        In millimetres.
+    """
+
+    data: np.ndarray
+    flats: np.ndarray | None = None
+    darks: np.ndarray | None = None
+    angles_deg: np.ndarray | None = None
+    pixel_size: float | None = None
+
+    @property
+    def are_counts(self) -> bool:
+        """Whether the data is what the detector counted, and not yet line integrals.
+
+        It is if there are flats, or if the ends of the detector, which see air, are the brighter.
+        """
+        if self.flats is not None or self.darks is not None:
+            return True
+        few = self.data[:: max(len(self.data) // 16, 1)].astype(np.float64)
+        return bool(np.nanmedian(few[..., [0, -1]]) > np.nanmean(few))
+
+
+def read_projections(path: str | PathLike[str]) -> Projections:
+    """Read Data Exchange or NXtomo HDF5, or any stack that `voxmeans.io.read` does.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    Projections
+    """
+    if Path(path).suffix.lower() in HDF5_SUFFIXES:
+        return Projections(**read_hdf5(Path(path)))
+    scan = io.read(path)
+    if scan.channel_axis == -1 or scan.data.ndim > 3:
+        raise ValueError(
+            f"{path} has the shape {scan.data.shape}; projections have one channel, on the axes "
+            "(angle, [row,] column)."
+        )
+    return Projections(scan.data)

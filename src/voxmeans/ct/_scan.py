@@ -1,0 +1,107 @@
+"""A checked sinogram, with its geometry and the grid that it is reconstructed on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxmeans._blocks import Runner
+from voxmeans._checks import positive_number, whole_number
+from voxmeans.ct._center import center_of, is_truncated
+from voxmeans.ct._geometry import Geometry
+from voxmeans.ct._projector import Projector
+from voxmeans.ct._sinogram import checked_sinogram
+
+MAX_SIZE = 16384
+
+
+@dataclass(frozen=True)
+class Scan:
+    sinogram: np.ndarray  # (view, row, column)
+    geometry: Geometry  # with its centre
+    size: int
+    voxel_size: float
+    is_stack: bool
+    runner: Runner
+
+    @classmethod
+    def checked(
+        cls,
+        sinogram: ArrayLike,
+        geometry: Geometry,
+        size: int | None,
+        voxel_size: float | None,
+        runner: Runner,
+    ) -> "Scan":
+        stack = checked_sinogram(sinogram, geometry)
+        width = stack.shape[2]
+        if geometry.center is None:
+            geometry = replace(geometry, center=center_of(stack, geometry))
+        elif not 0 <= geometry.center <= width - 1:
+            raise ValueError(
+                f"center is {geometry.center:g}, but the detector's columns run from 0 to "
+                f"{width - 1}."
+            )
+        span = width * geometry.pixel_size / geometry.magnification
+        if voxel_size is not None:
+            voxel_size = positive_number("voxel_size", voxel_size)
+        if size is None:
+            size = width if voxel_size is None else max(round(span / voxel_size), 2)
+        size = whole_number("size", size, 2, MAX_SIZE)
+        return cls(stack, geometry, size, voxel_size or span / size, np.ndim(sinogram) == 3, runner)
+
+    @property
+    def width(self) -> int:
+        return self.sinogram.shape[2]
+
+    @property
+    def radius(self) -> float:
+        """Of the circle that the rays reach."""
+        return float(np.abs(self.geometry._distances([-0.5, self.width - 0.5])).max())
+
+    @property
+    def has_few_views(self) -> bool:
+        """Whether filtered back projection would be streaked."""
+        n_views = len(self.sinogram)
+        return n_views < 40 or n_views < min(self.size / 4, 100)
+
+    @cached_property
+    def is_truncated(self) -> bool:
+        return is_truncated(self.sinogram)
+
+    @cached_property
+    def projector(self) -> Projector:
+        return Projector(
+            self.geometry, self.width, self.size, self.voxel_size, self.radius, self.inner_runner
+        )
+
+    @property
+    def inner_runner(self) -> Runner:
+        """Threads go to the rows of a stack, or else to the work within one slice."""
+        return Runner(1) if self.sinogram.shape[1] > 3 else Runner(self.runner.workers)
+
+    def resized(self, size: int) -> "Scan":
+        """The same field in another number of pixels."""
+        return replace(self, size=size, voxel_size=self.voxel_size * self.size / size)
+
+    def views(self, chosen: np.ndarray) -> "Scan":
+        return replace(self, sinogram=self.sinogram[chosen], geometry=self.geometry._views(chosen))
+
+    def rows(self, count: int) -> "Scan":
+        """A few rows, spread evenly."""
+        n_rows = self.sinogram.shape[1]
+        chosen = np.unique(((np.arange(count) + 0.5) * n_rows / count).astype(int))
+        return replace(self, sinogram=self.sinogram[:, chosen])
+
+    def slices(self, of_row: Callable[[int], np.ndarray], stage: str) -> np.ndarray:
+        """(row, y, x) float32, from a function of a row's number."""
+        volume = np.empty((self.sinogram.shape[1], self.size, self.size), np.float32)
+        runner = self.runner if len(volume) > 3 else Runner(1, self.runner.progress)
+        for row, image in enumerate(runner.map(of_row, range(len(volume)), stage)):
+            volume[row] = image
+        return volume
+
+    def shaped(self, volume: np.ndarray) -> np.ndarray:
+        return volume if self.is_stack else volume[0]

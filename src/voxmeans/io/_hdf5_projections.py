@@ -1,0 +1,109 @@
+"""Projections in HDF5, in the Data Exchange or the NXtomo layout."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from voxmeans.io._errors import COPY_AGAIN, MAX_BYTES, Refusal, check_claimed_size, naming, require
+from voxmeans.io._units import MILLIMETRES, standard_unit
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nx", ".nxs")
+
+_PROJECTION, _FLAT, _DARK = 0, 1, 2  # NXtomo's image keys
+
+
+def read_hdf5(path: Path) -> dict[str, Any]:
+    with naming("read", path):
+        h5py = require("h5py", extra="hdf5")
+        path.stat()  # a missing file is not a damaged one
+        try:
+            with h5py.File(path, "r") as file:
+                return (
+                    _data_exchange(file["exchange"]) if "exchange/data" in file else _nxtomo(file)
+                )
+        except (OSError, KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
+            detail = " ".join(str(error).split())[:120]
+            raise Refusal(
+                f"it is truncated, damaged or not HDF5 ({detail}); {COPY_AGAIN}"
+            ) from error
+
+
+def write_data_exchange(
+    path: Path, counts: np.ndarray, flat: np.ndarray, angles_deg: np.ndarray
+) -> None:
+    with naming("write", path), require("h5py", extra="hdf5").File(path, "w") as file:
+        file["implements"] = "exchange"
+        file["exchange/data"], file["exchange/data_white"] = counts, flat
+        file["exchange/theta"] = angles_deg
+        file["exchange/theta"].attrs["units"] = "degrees"
+
+
+def _data_exchange(group: Any) -> dict[str, Any]:
+    names = {"data": "data", "flats": "data_white", "darks": "data_dark"}
+    found = {key: _values(group[name]) for key, name in names.items() if name in group}
+    found = {key: values for key, values in found.items() if values.size or key == "data"}
+    if _text(group["data"].attrs.get("axes", "")).startswith("y:"):  # stored as sinograms
+        found["data"] = found["data"].swapaxes(0, 1)
+    return found | {"angles_deg": _degrees(group["theta"]) if "theta" in group else None}
+
+
+def _nxtomo(file: Any) -> dict[str, Any]:
+    entries = [name for name in file if f"{name}/instrument/detector/image_key" in file]
+    if len(entries) != 1:
+        held = (
+            f"{len(entries)} NXtomo scans"
+            if entries
+            else "neither Data Exchange nor NXtomo projections"
+        )
+        raise Refusal(f"it holds {held}; save one scan in one of those layouts")
+    detector = file[entries[0]]["instrument/detector"]
+    keys, frames = _values(detector["image_key"]), _values(detector["data"])
+    used = keys == _PROJECTION
+    if "image_key_control" in detector:  # -1 marks a view that was taken again, to check alignment
+        used &= _values(detector["image_key_control"]) == _PROJECTION
+    angles = _degrees(file[entries[0]]["sample/rotation_angle"])
+    fields = {
+        name: frames[keys == key]
+        for name, key in (("flats", _FLAT), ("darks", _DARK))
+        if key in keys
+    }
+    found = {"data": frames[used], "angles_deg": angles[used], **fields}
+    if (size := detector.get("x_pixel_size")) is not None:
+        unit = standard_unit(_text(size.attrs.get("units", size.attrs.get("unit", ""))))
+        if unit in MILLIMETRES:
+            found["pixel_size"] = float(np.ravel(size[()])[0]) * MILLIMETRES[unit]
+    return found
+
+
+def _values(dataset: Any) -> np.ndarray:
+    check_claimed_size(dataset.shape, dataset.dtype.itemsize, room=MAX_BYTES)
+    if dataset.is_virtual:
+        _check_sources(dataset)
+    return dataset[()]
+
+
+def _check_sources(dataset: Any) -> None:
+    """HDF5 reads a virtual dataset whose source is missing as zeros, with no error."""
+    own = Path(dataset.file.filename)
+    for source in dataset.virtual_sources():
+        path = own if source.file_name == "." else own.parent / source.file_name
+        if path.is_file():
+            with type(dataset.file)(path, "r") as file:
+                if source.dset_name in file:
+                    continue
+        raise Refusal(
+            f"{dataset.name} refers to {source.dset_name} in {path}, which is missing; copy that "
+            "file too"
+        )
+
+
+def _degrees(dataset: Any) -> np.ndarray:
+    angles = _values(dataset).astype(np.float64).ravel()
+    unit = _text(dataset.attrs.get("units", dataset.attrs.get("unit", "")))
+    return np.degrees(angles) if unit.lower().startswith("rad") else angles
+
+
+def _text(value: Any) -> str:
+    value = np.ravel(value)[0]
+    return value.decode() if isinstance(value, bytes) else str(value)

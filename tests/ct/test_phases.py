@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+import voxmeans
+from voxmeans import ct
+
+SIXTEEN = ct.FanBeam(np.arange(16) * 22.5, 1.2, 2.4, pixel_size=2.2 / 128)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gas_oil_and_water_from_sixteen_views(seed):
+    pipe = ct.phantoms.pipe(rng=seed)
+    found = ct.find_phases(pipe.sinogram(SIXTEEN, 128, photons=30_000), SIXTEEN)
+    assert (found.method, found.model.n_clusters, found.beam_hardening) == ("joint", 3, 0)
+    sizes = [
+        np.bincount(one.ravel()) / one.size
+        for one in (found.labels, pipe.labels(128, found.voxel_size))
+    ]
+    assert sizes[0] == pytest.approx(sizes[1], abs=0.01)
+
+
+@pytest.mark.parametrize("n_views", [16, 180])
+def test_beam_hardening_is_found_and_undone(n_views):
+    discs = ct.phantoms.Discs([(0, 0, 0.4, 3), (0.1, 0.1, 0.1, -3), (-0.15, -0.1, 0.07, -3)])
+    geometry = ct.ParallelBeam(np.arange(n_views) * 180 / n_views, pixel_size=1 / 128)
+    hardened = (np.sqrt(1 + 0.8 * discs.sinogram(geometry, 128, photons=1e5)) - 1) / 0.4
+    found = ct.find_phases(hardened, geometry)
+    assert found.beam_hardening == pytest.approx(0.2, abs=0.04)
+    assert voxmeans.compare(found.labels, discs.labels(128)).error < 0.005
+
+
+def test_the_papers_route_gives_its_trails_to_the_background():
+    discs, geometry = (
+        ct.phantoms.circles(5),
+        ct.ParallelBeam(np.arange(32) * 5.625, pixel_size=1 / 96),
+    )
+    found = ct.find_phases(discs.sinogram(geometry, 96), geometry, method="lbp")
+    assert (found.model.n_clusters, found.labels.max()) == (3, 2)
+    assert (found.labels[discs.labels(96) == 2] == 2).mean() > 0.8
+
+
+@pytest.mark.parametrize("criterion", ["held-out", "gpi"])
+def test_the_size_comes_with_its_curve(criterion):
+    geometry = ct.ParallelBeam(np.arange(16) * 11.25, pixel_size=1 / 48)
+    sinogram = ct.phantoms.circles(5).sinogram(geometry, 48, photons=1e4)
+    curve = ct.select_size(sinogram, geometry, criterion=criterion)
+    best = curve.scores.argmin() if criterion == "held-out" else curve.scores.argmax()
+    assert (curve.sizes[0], curve.sizes[best]) == (12, curve.size)
+    assert curve.size >= 48 or criterion == "gpi"
+
+
+@pytest.mark.parametrize("n_views", [8, 90])
+def test_an_empty_scan_is_all_air(n_views):
+    assert (
+        ct.segment(np.zeros((n_views, 32)), ct.ParallelBeam(np.arange(n_views) * 180 / n_views))
+        == 1
+    ).all()
