@@ -32,7 +32,7 @@ def test_each_image_has_its_own_shading_and_padding(rng):
 
 
 def test_unlike_images_are_refused(rng):
-    with pytest.raises(ValueError, match="number 2 is 3-D"):
+    with pytest.raises(ValueError, match="number 2 is 3-D with"):
         voxmeans.fit_jointly([rng.random((9, 9)), rng.random((9, 9, 9))], 2)
     with pytest.raises(ValueError, match="empty"):
         voxmeans.fit_jointly([], 2)

@@ -70,3 +70,26 @@ def test_a_scan_from_inside_the_material_has_no_outline(rng, porosity):
     pores = porous(rng, (300, 300), porosity)
     assert "sample_fraction" not in voxmeans.measure(2 - pores)[0]
     assert voxmeans.segment(rng.normal(np.where(pores, 60, 180), 10), 2, mask="sample").all()
+
+
+@pytest.mark.parametrize("value", [0, -2000])
+@pytest.mark.parametrize("shape", ["ring", "two discs"])
+def test_padding_in_a_bore_and_between_specimens(rng, shape, value):
+    from_middle = radius((200, 200))
+    two = (np.roll(from_middle, 50, 1) < 0.4) | (np.roll(from_middle, -50, 1) < 0.4)
+    inside = two if shape == "two discs" else (from_middle > 0.6) & (from_middle < 0.9)
+    image = np.where(inside, rng.normal(np.where(porous(rng, (200, 200)), 300, 900), 40), value)
+    assert np.array_equal(voxmeans.segment(image, 2) > 0, inside)
+
+
+@pytest.mark.parametrize(("ground", "k"), [(300, "auto"), (300, 2), (-90, 2)])
+def test_an_even_object_on_a_clipped_ground_is_two_classes(rng, ground, k):
+    inside = radius((200, 200)) < 0.6
+    labels = voxmeans.segment(rng.normal(np.where(inside, 100, ground), 5).clip(0, 255), k)
+    assert np.array_equal(labels, 1 + (inside == (ground < 0)))
+
+
+def test_a_matrix_that_holds_most_of_the_rim_is_not_air():
+    for seed in range(12):
+        pores = porous(np.random.default_rng(seed), (150, 150), 0.3)
+        assert "sample_fraction" not in voxmeans.measure(2 - pores)[0]

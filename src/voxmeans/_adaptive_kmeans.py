@@ -26,10 +26,14 @@ def fit_adaptive(problem: Problem) -> Model:
     scene, overrides, steps = problem.scene, problem.options.overrides, voxel_steps(problem.volume)
     probes, levels = scene.level_probes, _first_levels(problem)
     levels = levels[np.lexsort((*levels.T[::-1], levels.mean(axis=1)))]
-    if problem.k == 1 or probes.is_drawing or not probes.is_structured:
+    if problem.k == 1 or scene.is_plain:
         look, classifier = voxel_by_voxel(probes, levels, steps, overrides)
     else:
         look = Pilot.of(scene, levels, overrides.blur).appearance(overrides, problem.runner)
+        if look.vanished and problem.evidence and len(levels) - len(look.vanished) > 1:
+            # With little noise, partial volume makes peaks of its own.
+            levels = np.delete(levels, look.vanished, axis=0)
+            look = Pilot.of(scene, levels, overrides.blur).appearance(overrides, problem.runner)
         look = look.reordered(np.argsort(look.levels.mean(axis=1), kind="stable"))
         classifier = classifier_for(look, steps, overrides)
 
@@ -54,7 +58,7 @@ def fit_adaptive(problem: Problem) -> Model:
 def _first_levels(problem: Problem) -> np.ndarray:
     probes, k, init = problem.scene.level_probes, problem.k, problem.options.init
     if isinstance(init, str) and init == "auto":
-        choose = first_levels if probes.is_structured and not probes.is_drawing else peak_levels
+        choose = peak_levels if problem.scene.is_plain else first_levels
         peaks = [one.scaled(probes.balance) for one in problem.peaks]
         levels = choose(probes.balanced, peaks, k) / probes.balance
         if len(np.unique(levels, axis=0)) == k:

@@ -1,16 +1,42 @@
-"""From a checked problem to its model."""
+"""From an image and checked options to a model."""
 
 from dataclasses import replace
 
+from numpy.typing import ArrayLike
+
 from voxmeans._adaptive_kmeans import fit_adaptive
+from voxmeans._axes import ChannelAxis
+from voxmeans._blocks import Runner
+from voxmeans._clustering.valleys import count_peaks
 from voxmeans._grid_kmeans import fit_grid
 from voxmeans._kmeans import fit_kmeans
 from voxmeans._model import Model
+from voxmeans._options import Options
 from voxmeans._problem import Problem
+from voxmeans._region import open_region
 
 _METHODS = {"adaptive": fit_adaptive, "kmeans": fit_kmeans, "grid": fit_grid}
 
 
-def solve(problem: Problem, padding: tuple[float, ...] | None) -> Model:
+def open_problem(
+    image: ArrayLike,
+    mask: ArrayLike | None,
+    spacing: ArrayLike | None,
+    channel_axis: ChannelAxis,
+    options: Options,
+    runner: Runner,
+) -> Problem:
+    volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding)
+    problem = Problem(volume, options, runner, padding)
+    if padding and options.k == 2 and problem.is_intensity and count_peaks(problem.peaks) == 1:
+        # One even object has no two classes but itself and its ground.
+        return open_problem(
+            image, mask, spacing, channel_axis, replace(options, skip_padding=False), runner
+        )
+    return problem
+
+
+def solve(problem: Problem) -> Model:
     model, skips = _METHODS[problem.options.method](problem), problem.options.skip_padding
-    return replace(model, evidence=problem.evidence, padding=padding, _skips_padding=skips)
+    evidence = problem.evidence and problem.evidence.revised(model.n_clusters)
+    return replace(model, evidence=evidence, padding=problem.padding, _skips_padding=skips)

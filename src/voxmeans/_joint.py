@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from voxmeans._model import Model
 from voxmeans._options import DEFAULT_RADIUS
 from voxmeans._region import open_region
 from voxmeans._segment import fit
-from voxmeans._volume import NOTHING_VALID, Volume
+from voxmeans._volume import NothingValidError, Volume
 from voxmeans.io import Scan
 
 _VOXELS = 1 << 23
@@ -34,7 +35,7 @@ def fit_jointly(
     Parameters
     ----------
     images : iterable of array_like or of voxmeans.io.Scan
-        They may differ in shape, but not in their number of axes or channels. A scan brings its
+        They may differ in shape, but not in their axes, channels or bit depth. A scan brings its
         own mask and channel axis, and the first scan its spacing.
     n_clusters, **options
         As for `voxmeans.fit`, but for the "position" feature.
@@ -64,15 +65,18 @@ def fit_jointly(
     first = None
     for image in images:
         volume = _open(image, options, skips_padding)
-        first = first or (volume.ndim, volume.n_channels, volume.spacing)
-        if (volume.ndim, volume.n_channels) != first[:2]:
+        first = first or (kind_of(volume), volume.ndim, volume.spacing)
+        if kind_of(volume) != first[0]:
             raise ValueError(
-                f"images must be alike, but the first is {first[0]}-D with {first[1]} channel(s), "
-                f"and number {len(kept) + 1} is {volume.ndim}-D with {volume.n_channels}."
+                f"images must be alike, but the first is {first[0]}, and number {len(kept) + 1} "
+                f"is {kind_of(volume)}."
             )
-        share = _VOXELS // (len(kept) + 1)
-        scene = Scene.of(volume, degree, runner) if has_shading else None
-        kept = [_within(tiles, share) for tiles in (*kept, _tiles(volume, scene))]
+        with suppress(NothingValidError):
+            scene = Scene.of(volume, degree, runner) if has_shading else None
+            kept = [
+                _within(tiles, _VOXELS // (len(kept) + 1))
+                for tiles in (*kept, _tiles(volume, scene))
+            ]
     if first is None:
         raise ValueError("images is empty.")
 
@@ -84,9 +88,15 @@ def fit_jointly(
         "skip_padding": False,
     }
     settled |= {"shading": 0} if has_shading else {}
-    model = fit(mosaic[0] if first[0] == 2 else mosaic, n_clusters, **{**options, **settled})
+    model = fit(mosaic[0] if first[1] == 2 else mosaic, n_clusters, **{**options, **settled})
     adaptation = model._adaptation and replace(model._adaptation, degree=degree)
     return replace(model, _skips_padding=skips_padding, _adaptation=adaptation)
+
+
+def kind_of(volume: Volume) -> str:
+    """Images of one kind can share a model. The same grey is 257 times as large in 16 bits."""
+    depth = "8-bit " if volume.dtype == np.uint8 else ""
+    return f"{depth}{volume.ndim}-D with {volume.n_channels} channel(s)"
 
 
 def _open(image: ArrayLike | Scan, options: dict[str, Any], skips_padding: bool) -> Volume:
@@ -112,6 +122,11 @@ def _tiles(volume: Volume, scene: Scene | None) -> Iterator[np.ndarray]:
         values = block.raw
         if scene and scene.is_shaded:
             values = np.moveaxis(scene.offsets(block, np.zeros(volume.n_channels)), 0, -1)
+            piles = scene.probes.values[:, scene.probes.is_saturated]
+            ends = np.intersect1d(piles, [scene.probes.values.min(), scene.probes.values.max()])
+            values = np.where(
+                np.isin(block.raw, ends), block.raw, values
+            )  # saturation is not shaded
         if valid.any():
             yield with_mask(values.copy(), valid)
 
@@ -132,7 +147,15 @@ def _within(tiles: Iterable[np.ndarray], n_voxels: int) -> list[np.ndarray]:
 def _side_by_side(tiles: list[np.ndarray], gap: int) -> np.ndarray:
     """One above the other, with masked rows between, which no window reaches across."""
     if not tiles:
-        raise ValueError(NOTHING_VALID)
+        raise NothingValidError
+    # Unlike tiles are cut to a like size, or the mosaic would be mostly gaps.
+    most = 2 * np.min([tile.shape for tile in tiles], axis=0)
+    tiles = [
+        tile[z : z + most[0], :, x : x + most[2]]
+        for tile in tiles
+        for z in range(0, len(tile), most[0])
+        for x in range(0, tile.shape[2], most[2])
+    ]
     depth, _, width, n_channels = np.max([tile.shape for tile in tiles], axis=0)
     tops = np.cumsum([0, *(tile.shape[1] + gap for tile in tiles)])
     dtype = np.result_type(*{tile.dtype for tile in tiles})

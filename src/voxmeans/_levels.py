@@ -9,7 +9,7 @@ from voxmeans._blocks import Box, Runner
 from voxmeans._jit import kernel
 from voxmeans._sample import draw_sample
 from voxmeans._simd import bits_of, lanes_of, load, lowest_bit, store, where
-from voxmeans._volume import NOTHING_VALID, Block, Volume
+from voxmeans._volume import Block, NothingValidError, Volume
 
 MAX_DISTINCT = 1 << 16
 
@@ -39,7 +39,7 @@ def count_levels(volume: Volume, runner: Runner) -> Iterator[Levels]:
     count = _distinct_levels if volume.dtype.kind == "f" else _integer_levels
     if (levels := count(volume, boxes, runner)) is not None:
         if len(levels.values) == 0:
-            raise ValueError(NOTHING_VALID)
+            raise NothingValidError
         yield levels
         return
     yield _even_levels(volume, boxes, 1 << 12, runner)  # these fit the fastest cache

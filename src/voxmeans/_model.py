@@ -11,7 +11,7 @@ from voxmeans._adaptive.adaptation import Adaptation, BlockShares
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.scene import Scene
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import Progress, Runner, Shape
+from voxmeans._blocks import NO_HALO, Progress, Runner, Shape
 from voxmeans._choices import MAX_CLUSTERS, METHODS
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
@@ -20,7 +20,7 @@ from voxmeans._label import label_volume
 from voxmeans._model_file import load_record, save_record
 from voxmeans._probabilities import all_shares, distance_sharer, likeliest_labels
 from voxmeans._region import open_region
-from voxmeans._volume import Volume
+from voxmeans._volume import NothingValidError, Volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,8 @@ class Model:
         from the sample where the fit used one. For "adaptive" on intensity, it is what remains
         once blur and shading are allowed for.
     n_iter : int
-        Lloyd iterations in the final run; 1 for the exact solver.
+        Lloyd iterations in the final run; 1 for the exact solver. For "adaptive" on intensity,
+        the pilot's rounds, which are always three.
     converged : bool
         Whether labels stopped changing within `max_num_iter`.
     n_pixels : int
@@ -175,6 +176,12 @@ class Model:
         scene = Scene.of(volume, self._adaptation.degree, runner)
         return self._adaptation.matched(scene, self.centers).corrected(runner)
 
+    def padding_of(
+        self, image: ArrayLike, *, channel_axis: ChannelAxis = "auto"
+    ) -> tuple[float, ...] | None:
+        """The value of the padding that `predict`, with no mask, leaves out of this image."""
+        return open_region(image, None, None, channel_axis, self._skips_padding)[1]
+
     def _open(
         self,
         image: ArrayLike,
@@ -205,7 +212,10 @@ class Model:
         """`scene` gives the volume's scene, if a fit has already made it."""
         space, adaptation = self._space, self._adaptation
         if adaptation:
-            own = scene() if scene else Scene.of(volume, adaptation.degree, runner)
+            try:
+                own = scene() if scene else Scene.of(volume, adaptation.degree, runner)
+            except NothingValidError:
+                return lambda block: np.zeros((self.n_clusters, *block.core_shape), "f4"), NO_HALO
             return adaptation.sharer(adaptation.matched(own, self.centers), space.spacing)
         # The features of neighbouring pixels are not independent: count at most three of them.
         variance = self.inertia * space.unit**2 / max(self.n_pixels, 1) / min(len(space.offset), 3)

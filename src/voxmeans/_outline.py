@@ -9,7 +9,7 @@ from voxmeans._coarse import Coarse
 from voxmeans._padding import Padding
 from voxmeans._volume import Block, Volume
 
-_RIM_SHARE = 0.6  # of the rim, that the surroundings hold; a rod's ends take some
+_ON_THE_RIM = 0.25  # the solid's share of the rim, over its share of the image
 _LEAST_SURROUNDINGS = 0.03  # of the image
 _WIDEST_PORE = 0.3  # of the specimen's width: a wider opening is a part of its shape
 _MARGIN = 0.2  # coarse cells by which the outline is drawn in, so that little air is caught
@@ -31,10 +31,7 @@ def outline_of_labels(labels: np.ndarray) -> tuple[Outline, int] | None:
     """The outline in (z, y, x) labels, and the class that lies about it; if there is a specimen."""
     coarse = Coarse.of(labels.shape)
     grid = labels[np.ix_(*coarse.places)]
-    on_rim = np.bincount(grid[_rim(grid > 0)], minlength=1)
-    if on_rim.max() <= _RIM_SHARE * on_rim.sum():
-        return None
-    ground = int(on_rim.argmax())
+    ground = int(np.bincount(grid[np.any(_rims(grid > 0), axis=0)], minlength=1).argmax())
     outline = _outline(coarse, (grid > 0) & (grid != ground), grid > 0)
     return (outline, ground) if outline else None
 
@@ -46,7 +43,7 @@ def outline_of_image(volume: Volume, padding: Padding | None) -> Outline | None:
     block = volume.read_grid(coarse.places)
     valid = np.ones(block.raw.shape[:3], bool) if block.valid is None else block.valid
     valid = valid & ~padding.frame if padding else valid
-    rim = _rim(valid)
+    rim = np.any(_rims(valid), axis=0)
     if not rim.any():
         return None
     ground = np.median(block.values[:, rim], axis=1).reshape(-1, 1, 1, 1)
@@ -58,20 +55,25 @@ def outline_of_image(volume: Volume, padding: Padding | None) -> Outline | None:
     if len(beyond_noise) == 0:
         return None
     solid = valid & (gaps > max(np.median(beyond_noise) / 2, beyond_noise.min()))
-    return _outline(coarse, solid, valid) if solid[rim].mean() < 1 - _RIM_SHARE else None
+    return _outline(coarse, solid, valid)
 
 
-def _rim(valid: np.ndarray) -> np.ndarray:
-    """The valid voxels that lie beside the image's edge, or beside one that is not valid."""
-    inner = valid.copy()
+def _rims(valid: np.ndarray) -> np.ndarray:
+    """Along each axis, the valid voxels that lie beside the image's edge or an invalid one."""
+    inner = np.stack([valid] * 3)
     for axis in np.flatnonzero(np.array(valid.shape) > 4):
-        source, target = np.moveaxis(valid, axis, 0), np.moveaxis(inner, axis, 0)
+        source, target = np.moveaxis(valid, axis, 0), np.moveaxis(inner[axis], axis, 0)
         target[1:-1] &= source[2:] & source[:-2]
         target[[0, -1]] = False
     return valid & ~inner
 
 
 def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | None:
+    # A specimen keeps clear of the rim along two axes; a rod runs out along the third.
+    share = solid.sum() / max(valid.sum(), 1)
+    if sum(solid[rim].sum() < _ON_THE_RIM * share * rim.sum() for rim in _rims(valid)) < 2:
+        return None
+
     from scipy import ndimage
 
     pieces, sizes = _pieces(solid)

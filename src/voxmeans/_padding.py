@@ -9,6 +9,7 @@ from voxmeans._volume import Block, Volume
 
 _WHOLE_FACE = 0.8  # a disc that touches a face leaves this much of it
 _MOST_ENCLOSED = 0.25
+_FEW_PIECES = 4
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,29 @@ def find_padding(volume: Volume) -> Padding | None:
     if counts.max() < 2 or rest.sum() < 16 or not _is_noisy(values, rest):
         return None
 
-    n_whole = sum(face.mean() >= _WHOLE_FACE for face in faces(equal))
+    others = values[:, rest]
+    if (others <= value[:, np.newaxis]).all():  # saturation
+        return None
+    low, high = np.quantile(others[0], [0, 0.5])
+    # No scanner measures a negative value far below all else; CT writes it for "outside".
+    if value.max() < 0 and low - value[0] > 0.2 * (high - low):
+        return Padding(value, coarse, equal, np.ones_like(equal))
+
     enclosed = _enclosed(rest) & equal
-    # No scanner measures a lone negative value below all else; CT writes it for "outside".
-    is_sentinel = value.max() < 0 and (values[:, rest] > value[:, np.newaxis]).all()
     is_cut_disc = counts.max() == 4 and enclosed.sum() < 0.02 * equal.sum() and equal.mean() > 0.01
-    if not (n_whole >= 2 - is_sentinel or is_cut_disc):
+    if sum(face.mean() >= _WHOLE_FACE for face in faces(equal)) < 2 and not is_cut_disc:
         return None
 
     from scipy import ndimage
 
-    open_ground = equal & ~enclosed
-    frame = ndimage.binary_propagation(open_ground, mask=equal)
-    if (frame & enclosed).sum() > _MOST_ENCLOSED * frame.sum() or _is_in_pieces(rest):
+    if not _is_in_few_pieces(rest):  # grains or cells on a clipped ground
         return None
+    frame = ndimage.binary_propagation(equal & ~enclosed, mask=equal)
+    if (frame & enclosed).sum() > _MOST_ENCLOSED * frame.sum():
+        return None
+    holes = equal & ~frame
+    if holes.mean() > 0.02 and _is_in_few_pieces(holes):  # a bore; clipped pores are many
+        frame = equal
     return Padding(value, coarse, frame, ndimage.maximum_filter(frame, 3))
 
 
@@ -72,9 +82,8 @@ def _enclosed(rest: np.ndarray) -> np.ndarray:
     return enclosed
 
 
-def _is_in_pieces(rest: np.ndarray) -> bool:
-    """Grains or cells on a clipped ground are not one object in a frame."""
+def _is_in_few_pieces(region: np.ndarray) -> bool:
     from scipy import ndimage
 
-    sizes = np.bincount(ndimage.label(rest, np.ones((3, 3, 3)))[0].ravel())[1:]
-    return bool(sizes.max() < 0.8 * sizes.sum())
+    sizes = np.sort(np.bincount(ndimage.label(region, np.ones((3, 3, 3)))[0][region]))
+    return bool(sizes[-_FEW_PIECES:].sum() > 0.95 * sizes.sum())

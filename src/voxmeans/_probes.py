@@ -73,6 +73,10 @@ class Probes:
         """Whether each probe is unlike all of its neighbours, or all but one."""
         noise = 0.0 if self.is_noiseless else ((self.balance * self.noise) ** 2).sum() or np.inf
         hot = self.isolation > np.maximum(25 * noise, 6 * self.activity)  # more than on a slope
+        # By an edge or a mask there are no neighbours to go by, only the other values.
+        low, high = np.quantile(self.values, [0.005, 0.995], axis=1)[..., np.newaxis]
+        is_far = (np.abs(self.values - (low + high) / 2) > 3 * (high - low)) & (low < high)
+        hot |= is_far.any(axis=0) & (self.activity == np.inf)
         # Where nothing has a shape, a phase may consist of single voxels.
         return hot & (self.is_structured or hot.mean() < 0.005)
 

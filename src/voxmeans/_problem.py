@@ -28,6 +28,7 @@ class Problem:
     volume: Volume
     options: Options
     runner: Runner
+    padding: tuple[float, ...] | None
 
     @property
     def is_intensity(self) -> bool:

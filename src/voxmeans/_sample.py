@@ -8,7 +8,7 @@ import numpy as np
 
 from voxmeans._blocks import Box, Runner, shape_of
 from voxmeans._jit import kernel
-from voxmeans._volume import NOTHING_VALID, Volume
+from voxmeans._volume import NothingValidError, Volume
 
 _JITTERS = 1 << 14
 
@@ -39,7 +39,7 @@ def draw_sample(volume: Volume, boxes: list[Box], wanted: int, runner: Runner) -
             break
         share *= wanted / max(sample.size, 8)
     if sample.size == 0:
-        raise ValueError(NOTHING_VALID)
+        raise NothingValidError
     return sample
 
 

@@ -7,11 +7,9 @@ from numpy.typing import ArrayLike
 
 from voxmeans._axes import ChannelAxis
 from voxmeans._blocks import Progress, Runner
-from voxmeans._fit import solve
+from voxmeans._fit import open_problem, solve
 from voxmeans._model import Model
 from voxmeans._options import Features, Options, Seed
-from voxmeans._problem import Problem
-from voxmeans._region import open_region
 
 
 def fit(
@@ -114,8 +112,9 @@ def fit(
         shading,
         skip_padding,
     )
-    volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding)
-    return solve(Problem(volume, options, Runner(workers, progress)), padding)
+    return solve(
+        open_problem(image, mask, spacing, channel_axis, options, Runner(workers, progress))
+    )
 
 
 def segment(
@@ -172,6 +171,5 @@ def segment(
         shading,
         skip_padding,
     )
-    volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding)
-    problem = Problem(volume, options, Runner(workers, progress))
-    return solve(problem, padding)._label(volume, problem.runner, lambda: problem.scene)
+    problem = open_problem(image, mask, spacing, channel_axis, options, Runner(workers, progress))
+    return solve(problem)._label(problem.volume, problem.runner, lambda: problem.scene)

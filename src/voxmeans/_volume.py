@@ -19,7 +19,12 @@ Spacing = tuple[float, ...]
 
 MAX_CHANNELS = 256
 MAX_MAGNITUDE = 1e100  # sums of squares must stay finite
-NOTHING_VALID = "There is nothing to segment: every pixel is masked, NaN or infinite."
+
+
+class NothingValidError(ValueError):
+    def __str__(self) -> str:
+        return "There is nothing to segment: every pixel is masked, NaN or infinite."
+
 
 # Kernels are compiled for these few types. Any other is read as float64.
 _WORKING_TYPES = {

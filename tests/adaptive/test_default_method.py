@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import skimage
 from scipy import ndimage
 
 import voxmeans
@@ -168,3 +169,40 @@ def test_each_strength_can_be_set(rng, truth):
 def test_layers_that_only_one_axis_crosses(rng, shape, blur, noise):
     truth = np.indices(shape)[-1] // 20 % 3 + 1
     assert error(scanned(rng, truth, [50, 120, 200], noise, blur), truth) < 0.002
+
+
+@pytest.mark.parametrize("noise", [0, 5, 12])
+@pytest.mark.parametrize("kind", ["thin shells", "stripes", "checks", "slabs", "wedge"])
+def test_sharp_fine_or_layered_images_are_no_worse_than_with_kmeans(rng, kind, noise):
+    y, x = np.indices((120, 192))
+    field = ndimage.gaussian_filter(rng.normal(size=(40, 40, 40)), 3)
+    truth = (
+        1
+        + {
+            "thin shells": np.digitize(field, np.quantile(field, [0.3, 0.6])),
+            "stripes": x // 3 % 2,
+            "checks": (x // 4 + y // 4) % 2,
+            "slabs": np.indices((12, 60, 60))[0] // 4,
+            "wedge": x // 16,
+        }[kind]
+    )
+    image = scanned(rng, truth, 50 + 75 * np.arange(12), noise, blur=0)
+    assert error(image, truth) <= error(image, truth, method="kmeans") + 1e-4
+
+
+@pytest.mark.parametrize("place", [(0, 0), (1, 50)])
+def test_a_hot_pixel_by_the_edge_takes_no_class(rng, place):
+    truth = blobs(rng, (150, 150), [0.3, 0.3])
+    image = scanned(rng, truth, [50, 120, 200], 12)
+    image[place] = 1e5
+    assert voxmeans.compare(voxmeans.segment(image), truth).error < 0.02
+
+
+def test_strokes_that_make_no_peak_are_a_class():
+    assert voxmeans.fit(skimage.data.text()).n_clusters >= 2
+
+
+def test_an_image_with_nothing_valid_gets_zeros_from_a_model(rng, truth):
+    model = voxmeans.fit(scanned(rng, truth, [50, 120, 200], 9))
+    assert not model.predict(truth * np.nan).any()
+    assert not model.predict_proba(truth * np.nan).any()

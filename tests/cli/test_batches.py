@@ -125,3 +125,28 @@ main()
     assert (done.returncode, b"Traceback" in done.stderr) == (code, False)
     assert (list(Path("out").glob("[!.]*")), Path("a.png").read_bytes()) == ([], before)
     assert statuses(run, line) == ["done"]
+
+
+def test_unlike_and_empty_inputs_fail_alone_in_a_joint_fit(run):
+    io.write("deep.tif", io.read("b.tif").data * np.uint16(257), labels=False)
+    np.save("volume.npy", np.zeros((5, 9, 9), np.uint8))
+    line = "segment a.png deep.tif volume.npy b.tif -o out --joint"
+    assert statuses(run, line, 1) == ["done", "failed", "failed", "done"]
+    np.save("nan.npy", np.full((9, 9), np.nan))
+    np.save("c.npy", io.read("a.png").data * 1.0)
+    assert statuses(run, "segment nan.npy c.npy -o other --joint", 1) == ["failed", "done"]
+
+
+def test_a_rerun_may_add_outputs_and_ignores_its_own_among_the_inputs(run):
+    for flags in (
+        "--preview p.png",
+        "--save-class 1 c.png",
+        "--preview p.png --save-class 1 c.png",
+    ):
+        run(f"segment a.png b.tif -o ./ {flags}")
+    assert statuses(run, "segment a.png a_labels.png a_p.png b.tif -o ./") == ["skipped"] * 2
+    assert statuses(run, "segment a.png -o ./ --save-class 2 c.png", 1) == ["failed"]
+
+
+def test_a_file_name_is_never_respelt_as_a_flag(run):
+    assert "my n_clusters.png" in run("segment 'my n_clusters.png' -o x.png", 1).errors[0]

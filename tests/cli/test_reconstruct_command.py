@@ -47,7 +47,7 @@ def test_the_size_can_be_chosen(run):
         ("-o a.tif --segment --method sirt", 2, "joint"),
         ("-o a.tif --source-origin 9", 2, "both"),
         ("-o a.tif --arc 3.14", 1, "radians"),
-        ("-o scan.h5 --force", 2, "twice"),
+        ("-o scan.h5 --force", 2, "replace an input"),
     ],
 )
 def test_an_error_is_one_line(run, flags, code, words):

@@ -72,7 +72,7 @@ def test_an_ambiguous_array_names_the_flag(run, rng):
         ("segment rock.tif -o a.png -k 2", 1, "a.png"),
         ("segment truth.tif -o a.tif -k 9", 1, "4 distinct"),
         ("segment rock.tif -o a.tif --model truth.tif", 1, "not a voxmeans model"),
-        ("segment rock.tif -o rock.tif -k 2 --force", 2, "named twice"),
+        ("segment rock.tif -o rock.tif -k 2 --force", 2, "replace an input"),
         ("segment rock.tif -o a.tif -k 0", 2, "-k"),
         ("segment rock.tif -o a.tif -k 2 --features hue", 2, "hue"),
         ("segment rock.tif -o a.tif -k 2 --model m.json", 2, "no effect"),

@@ -55,3 +55,31 @@ def test_an_empty_scan_is_all_air(n_views):
         ct.segment(np.zeros((n_views, 32)), ct.ParallelBeam(np.arange(n_views) * 180 / n_views))
         == 1
     ).all()
+
+
+def parallel(n_views):
+    return ct.ParallelBeam(np.arange(n_views) * 180 / n_views)
+
+
+@pytest.mark.parametrize("n_views", [16, 180])
+@pytest.mark.parametrize(
+    ("discs", "k"),
+    [
+        ([(0, 0, 44, 0.02), (10, 5, 12, 0.02)], "auto"),  # hardly any air
+        ([(0, 0, 30, 1)], "auto"),  # nothing but ripples
+        ([(0, 0, 38, 0.02), (0, 0, 24, -0.002)], 3),  # a core that is not cupping
+    ],
+)
+def test_plain_objects_keep_their_phases(n_views, discs, k):
+    discs = ct.phantoms.Discs(discs)
+    labels = ct.segment(discs.sinogram(parallel(n_views), 96), parallel(n_views), k)
+    assert (labels != discs.labels(96, 1)).mean() < 0.02
+
+
+def test_a_grid_smaller_than_the_object_is_a_crop_of_it():
+    discs = ct.phantoms.Discs([(3, -2, 30, 0.02), (12, 5, 8, 0.02), (-10, -8, 6, -0.02)])
+    sinogram, grid = discs.sinogram(parallel(30), 96), {"size": 40, "voxel_size": 1}
+    for method in ("sirt", "tv"):
+        image = ct.reconstruct(sinogram, parallel(30), method=method, **grid)
+        assert np.abs(image - discs.image(40, 1)).mean() < 0.002
+    assert (ct.segment(sinogram, parallel(30), **grid) != discs.labels(40, 1)).mean() < 0.03

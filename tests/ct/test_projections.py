@@ -120,3 +120,16 @@ def test_nxtomo_and_a_virtual_dataset_with_a_missing_source(tmp_path):
     (tmp_path / "frames.h5").unlink()
     with pytest.raises(ValueError, match="is missing"):
         ct.read_projections(tmp_path / "scan.nx")
+
+
+@pytest.mark.parametrize(
+    ("geometry", "offset"),
+    [
+        (ct.FanBeam(range(120), 200, 400, 49, 2), 0),
+        (ct.FanBeam(range(180), 90, 180, 49, 2), 0),
+        (ct.ParallelBeam(range(150), 51), 0.1),
+    ],
+)
+def test_the_centre_of_a_short_scan(geometry, offset):
+    sinogram = ct.phantoms.Discs([(18, 10, 15, 0.02)]).sinogram(geometry, 96) + offset
+    assert ct.find_center(sinogram, geometry) == pytest.approx(geometry.center, abs=0.25)

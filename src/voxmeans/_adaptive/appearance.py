@@ -15,6 +15,7 @@ class Appearance:
     shares: np.ndarray  # (k,)
     blur: tuple[float, ...]  # along z, y and x, in voxels
     changes: tuple[float, ...]  # the share of steps along z, y and x that change class
+    vanished: tuple[int, ...] = ()  # classes whose values the blur explains as edges
     variety: float = 0.5  # the chance that two voxels far apart differ in class
     mottling: float = 1.0  # the misfit inside classes, over the noise from voxel to voxel
     raggedness: float = 1.0  # all the misfit, over that inside classes

@@ -1,24 +1,26 @@
 """Fit the adaptive method's classes to the intensities of a scene."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from voxmeans._adaptive.appearance import Appearance, Classifier
-from voxmeans._adaptive.levels import settled_levels, squared_gaps
+from voxmeans._adaptive.levels import settled_levels
 from voxmeans._adaptive.pilot import Tile, floored, learn, observe, tile_boxes
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.rules import Overrides, classifier_for, classifier_of, contrast_of
 from voxmeans._adaptive.scene import Scene
 from voxmeans._blocks import Runner
+from voxmeans._clustering.gaps import squared_gaps
 from voxmeans._probes import Probes
 from voxmeans._volume import Spacing, Volume
 
 N_ROUNDS = 3
 
 _FIRST_BLUR = 1.1
+_SHARP = 0.3
 _TRUST = 1000  # voxels of a tile that one flat probe is worth: those follow the labels' errors
 
 
@@ -59,21 +61,30 @@ class Pilot:
         return cls(tiles, look, probes.noise, _TRUST * support, steps)
 
     def appearance(self, overrides: Overrides, runner: Runner) -> Appearance:
-        look = self.first_look
-        for _ in range(N_ROUNDS):
-            classifier = classifier_for(look, self.steps, overrides)
-            parts = runner.map(
-                partial(observe, classifier=classifier, look=look), self.tiles, "Fitting"
-            )
-            sums = [np.sum(part, axis=0) for part in zip(*parts, strict=True)]
-            look = learn(sums, classifier, look, self.noise, self.trust, overrides.blur is None)
+        starts = [self.first_look]
+        if overrides.blur is None:
+            # Assumed blur would swallow the thin layers of a sharp image, and then confirm itself.
+            starts.append(replace(self.first_look, blur=(0.0,) * 3))
+        blurred, *sharp = (self._round(look, overrides, runner) for look in starts)
+        misfits = [np.linalg.slogdet(look.covariance)[1] for look in (blurred, *sharp)]
+        is_sharp = sharp and max(sharp[0].blur) < _SHARP and misfits[1] <= misfits[0]
+        look = sharp[0] if is_sharp else blurred
+        for _ in range(N_ROUNDS - 1):
+            look = self._round(look, overrides, runner)
         return look
+
+    def _round(self, look: Appearance, overrides: Overrides, runner: Runner) -> Appearance:
+        classifier = classifier_for(look, self.steps, overrides)
+        of_tile = partial(observe, classifier=classifier, look=look)
+        parts = zip(*runner.map(of_tile, self.tiles, "Fitting"), strict=True)
+        sums = [np.sum(part, axis=0) for part in parts]
+        return learn(sums, classifier, look, self.noise, self.trust, overrides.blur is None)
 
 
 def voxel_by_voxel(
     probes: Probes, levels: np.ndarray, steps: Spacing, overrides: Overrides
 ) -> tuple[Appearance, Classifier]:
-    """For a drawing, or values in no spatial order: neighbours have nothing to add."""
+    """For separate groups, or values in no spatial order: neighbours have nothing to add."""
     values, k = probes.values[:, ~probes.is_hot], len(levels)
     nearest, shares = _nearest(values * probes.balance[:, np.newaxis], levels * probes.balance)
     misfit = values - levels[nearest].T

@@ -3,6 +3,7 @@
 import numpy as np
 
 from voxmeans._clustering.exact import optimal_classes
+from voxmeans._clustering.gaps import squared_gaps
 from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.search import search
 from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
@@ -113,17 +114,6 @@ def _separate_peaks(
         is_merged = (groups == group).sum() > 1 and own.any()
         separate.append(means[:, own].mean(axis=1) if is_merged else centers[group])
     return np.array(separate), spread
-
-
-def squared_gaps(values: np.ndarray, levels: np.ndarray, unit: float) -> np.ndarray:
-    """(level, probe), in single precision and so in a unit near their size."""
-    gaps = np.zeros((len(levels), values.shape[1]), np.float32)
-    for row, column in zip(values, levels.T, strict=True):
-        scaled = (
-            ((one - column[0]) / unit).clip(-1e6, 1e6).astype(np.float32) for one in (row, column)
-        )
-        gaps += np.subtract.outer(*list(scaled)[::-1]) ** 2
-    return gaps
 
 
 def settled_levels(probes: Probes, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

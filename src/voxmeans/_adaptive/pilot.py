@@ -115,6 +115,7 @@ def learn(
     unwhiten = np.linalg.inv(classifier.whitening)
     levels = look.levels + np.einsum("jac,a->jc", shifts.reshape(k, 4, n_channels), mix) @ unwhiten
     covariance = floored(unwhiten.T @ misfit @ unwhiten, levels, noise)
+    labelled = products[:k, :k].sum(axis=0) / n_voxels
     grain = ((noise[:, np.newaxis] * classifier.whitening) ** 2).sum() / n_channels
     overall = squares / n_voxels / n_channels
     usual = misfit_inside.sum() / n_inside.sum() if n_inside.sum() > _ANCHOR else overall
@@ -127,7 +128,8 @@ def learn(
         spreads=spreads.clip(1 / 4, 4),
         blur=tuple(np.sqrt(variances).tolist()),
         changes=tuple((n_changes / np.maximum(n_steps, 1)).tolist()),
-        variety=float(1 - ((products[:k, :k].sum(axis=0) / n_voxels) ** 2).sum() + 1e-4),
+        vanished=tuple(np.flatnonzero(labelled < 0.02 * look.shares).tolist()),
+        variety=float(1 - (labelled**2).sum() + 1e-4),
         mottling=float(np.sqrt((usual + _TRIFLE) / (grain + _TRIFLE))),
         raggedness=float(np.sqrt((overall + _TRIFLE) / (usual + _TRIFLE))),
         correlation=float(alike / (squares + 1e-9)),

@@ -7,6 +7,7 @@ import numpy as np
 
 from voxmeans._adaptive.shading import Field, estimate_field
 from voxmeans._blocks import Box, Runner
+from voxmeans._phases import groups_of
 from voxmeans._probes import Probes, take_probes
 from voxmeans._volume import Block, Volume
 
@@ -23,12 +24,18 @@ class Scene:
     @classmethod
     def of(cls, volume: Volume, degree: int | None, runner: Runner) -> "Scene":
         probes = take_probes(volume, _PROBES, runner)
-        channels = range(volume.n_channels)
-        return cls(
-            volume,
-            probes,
-            tuple((estimate_field(probes, c, volume.shape, degree),) for c in channels),
-        )
+        if degree is None and (groups := groups_of(probes)) and groups.are_unshaded:
+            degree = 0
+        fields = (estimate_field(probes, c, volume.shape, degree) for c in range(volume.n_channels))
+        return cls(volume, probes, tuple((field,) for field in fields))
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether a voxel's neighbours can add nothing to what its own value says."""
+        probes = self.level_probes
+        if probes.is_drawing or not probes.is_structured:
+            return True
+        return (groups := groups_of(probes)) is not None and groups.need_no_neighbours
 
     @property
     def is_shaded(self) -> bool:

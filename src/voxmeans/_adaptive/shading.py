@@ -19,8 +19,8 @@ _VOXELS_PER_DEGREE = 10
 _PROBES = 4096
 _LEAST_PROBES = 200
 _LAGS = ((1, 2, 5), (1, 3, 9), (2, 8, 32), (4, 24, 150), (8, 64, 700), (16, 200, 1500))
-_LEAST_GAIN = 1.06  # in sharpness, for more terms
-_LEAST_OVERALL_GAIN = 1.02
+# A ramp can also sharpen the flat ground by merging layers; but it tilts each of them.
+_LEAST_GAINS = np.array([1.06, 1.02, 0.97])
 _RIDGE = 2e-4
 
 
@@ -81,22 +81,21 @@ def estimate_field(probes: Probes, channel: int, shape: Shape, degree: int | Non
     pairs = _Pairs(values[usable], probes.places[:, usable], everywhere, shape, noise)
     judged = ~probes.is_hot & ~probes.is_saturated
 
-    def sharpness(field: Field) -> tuple[float, float]:
-        f = field.at(probes.places)
-        corrected = field.removed(values - field.pivot, f)
-        return _sharpness(corrected[usable], noise), _sharpness(corrected[judged], 2 * noise)
+    def sharpness(field: Field) -> np.ndarray:
+        """Of the flat ground, of the whole image, and between near neighbours."""
+        corrected = field.removed(values - field.pivot, field.at(probes.places))
+        flats = corrected[usable]
+        near = np.exp(-0.25 * np.minimum(np.diff(flats) / noise, 9) ** 2).mean()
+        return np.array([_sharpness(flats, noise), _sharpness(corrected[judged], 2 * noise), near])
 
-    on_flats, overall = sharpness(best)
+    so_far = sharpness(best)
     trial = best
     for candidate in _DEGREES if degree is None else sorted({min(degree, 2), degree}):
         trial = pairs.fit(candidate, trial)
-        # A field can also sharpen the flat ground by merging two phases; not so the whole image.
         if degree is not None:
             best = trial
-        elif (found := sharpness(trial))[0] > _LEAST_GAIN * on_flats and found[
-            1
-        ] > _LEAST_OVERALL_GAIN * overall:
-            best, (on_flats, overall) = trial, found
+        elif ((found := sharpness(trial)) > _LEAST_GAINS * so_far).all():
+            best, so_far = trial, found
         elif candidate > _DEGREES[0]:
             break
     return best
@@ -115,7 +114,7 @@ def rematched(fitted: Field, probes: Probes, channel: int, levels: np.ndarray) -
     moved = fitted.removed(values - fitted.pivot, shifts[:, np.newaxis]) + fitted.pivot
     gaps = np.min([np.abs(moved - level) for level in levels], axis=0) / width
     fits = np.exp(-0.5 * np.minimum(gaps, 9) ** 2) @ weights
-    fits[0] *= _LEAST_GAIN
+    fits[0] *= _LEAST_GAINS[0]
     # A crop with one phase fits any class alike; then the smaller shift is the likelier.
     shift = shifts[(fits * (1 - 0.1 * np.abs(shifts) / np.abs(shifts).max())).argmax()]
     return Field.constant(fitted.shape, float(shift), fitted.pivot, fitted.slope)

@@ -14,15 +14,23 @@ from voxmeans._blocks import Progress
 from voxmeans._cli import inputs, job
 from voxmeans._cli.errors import DATA_ERRORS, one_line
 from voxmeans._cli.outcome import Result
-from voxmeans._cli.records import Record, digest
+from voxmeans._cli.records import Record, digest, recorded_names
 from voxmeans._cli.settings import Outputs, Settings
+from voxmeans._joint import kind_of
+from voxmeans._volume import Volume
+
+
+def without_own_outputs(sources: Sequence[Path], folder: Path) -> list[Path]:
+    """Where outputs lie among the inputs, `*.png` names them too on the second run."""
+    made = {folder.resolve() / name for name in recorded_names(folder)}
+    return [source for source in sources if source.resolve() not in made] or list(sources)
 
 
 def plan(sources: Sequence[Path], asked: Outputs, suffix: str | None) -> list[Outputs]:
     """The outputs of each input. Inputs that share a name keep their folders' names too."""
     stems = [io.stem(source) for source in sources]
     n_uses = Counter(stem.casefold() for stem in stems)
-    folders = [source.absolute().parent for source in sources]
+    folders = [source.resolve().parent for source in sources]
     common = Path(os.path.commonpath(folders))
     planned = []
     for source, stem, folder in zip(sources, stems, folders, strict=True):
@@ -65,26 +73,33 @@ def run(
     given = [*io.source_files(settings.mask_file)] if settings.mask_file else []
     shared = {
         "version": voxmeans.__version__,
-        "settings": settings.described() | {"binary_class": settings.binary_class},
+        # The mask and the model count by their contents, not by their names.
+        "settings": settings.described() | {"mask": settings.mask == "sample", "model": None},
         "files": digest([*given, *filter(None, [settings.model])]),
-        "joint": sorted(digests.values()) if settings.joint else None,
+        "joint": list(digests.values()) if settings.joint else None,
     }
 
-    def readable_frames() -> Iterator[io.Scan]:
-        kind = None
-        # In an order that does not depend on how the inputs were listed.
-        for source in sorted(digests, key=digests.__getitem__):
+    def alike_frames() -> Iterator[io.Scan]:
+        first = None
+        for source in digests:
             try:
-                scan = inputs.read(source, settings)
-            except DATA_ERRORS:
-                continue
-            own = len(scan.spatial_shape), scan.channel_axis and scan.data.shape[-1]
-            if own == (kind := kind or own):
-                yield from inputs.frames(scan)
+                frames = list(inputs.frames(inputs.read(source, settings)))
+                kind = kind_of(Volume(frames[0].data, channel_axis=frames[0].channel_axis))
+                if kind != (first := first or kind):
+                    raise ValueError(f"It is {kind}, but the joint model is for {first}.")
+            except DATA_ERRORS as error:
+                failures[source] = one_line(error)
+            else:
+                yield from frames
 
     @cache
     def model() -> voxmeans.Model | None:
-        return job.fit_jointly(readable_frames(), settings, progress) if settings.joint else saved
+        try:
+            return job.fit_jointly(alike_frames(), settings, progress) if settings.joint else saved
+        except DATA_ERRORS as error:
+            for source in sources:
+                failures.setdefault(source, f"The joint fit failed. {one_line(error)}")
+            return None
 
     results = []
     for number, (source, outputs) in enumerate(zip(sources, planned, strict=True), start=1):
@@ -96,13 +111,15 @@ def run(
         try:
             if source in failures:
                 raise OSError(failures[source])
-            record = Record(outputs, shared | {"input": digests[source]})
+            record = Record(outputs, shared | {"input": digests[source]}, settings.binary_class)
             if not force and (result := record.finished_result()):
                 results.append(result | {"input": str(source), "status": "skipped"})
                 continue
             if not force:
                 record.check_replaceable()
             fitted = model()
+            if source in failures:
+                raise OSError(failures[source])
             result = job.run(source, settings, outputs, fitted, True, report, record.claim)
             record.write(result)
             results.append(result | {"status": "done"})

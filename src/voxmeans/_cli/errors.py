@@ -1,5 +1,8 @@
 """Exit codes, and errors as users read them."""
 
+import re
+from functools import partial
+
 BAD_DATA = 1
 INTERRUPTED = 130
 
@@ -12,10 +15,10 @@ _AS_FLAGS = {
     "channel_axis": "--channel-axis",
     "n_clusters": "-k",
     "center.": "--center.",
-    "series=": "--series ",
-    "shape=": "--shape ",
-    "dtype=": "--dtype ",
-    "offset=": "--offset ",
+    "series=": "--series",
+    "shape=": "--shape",
+    "dtype=": "--dtype",
+    "offset=": "--offset",
     "grid_size": "--grid-size",
     "init.": "--init.",
 }
@@ -28,6 +31,13 @@ def one_line(error: Exception) -> str:
     message = str(error)
     if isinstance(error, OSError) and error.filename:
         message = f"Cannot open {error.filename}: {(error.strerror or '').lower()}."
+    # Keywords stand in the remedy. What comes before it may hold the user's own file names.
+    cause, mark, remedy = message.rpartition("; " if "; " in message else ": ")
     for keyword, flag in _AS_FLAGS.items():
-        message = message.replace(f" {keyword}", f" {flag}")
-    return message
+        remedy = re.sub(rf"(?<![\w/]){re.escape(keyword)}(?=(\S?))", partial(_spelt, flag), remedy)
+    return cause + mark + remedy
+
+
+def _spelt(flag: str, found: re.Match[str]) -> str:
+    has_value = found[0].endswith("=") and found[1] not in ("", ".", ",")
+    return f"{flag} " if has_value else flag

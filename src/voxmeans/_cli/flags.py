@@ -126,8 +126,10 @@ def given(**values: Any) -> dict[str, Any]:
 
 def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
     """No output may replace an input or another output, even with --force."""
-    taken = {path.resolve() for path in inputs if path}
+    read, written = {path.resolve() for path in inputs if path}, set()
     for path in filter(None, outputs):
-        if path.resolve() in taken:
+        if path.resolve() in read:
+            raise click.UsageError(f"Writing {path} would replace an input; give another name.")
+        if path.resolve() in written:
             raise click.UsageError(f"{path} is named twice; give each output a name of its own.")
-        taken.add(path.resolve())
+        written.add(path.resolve())

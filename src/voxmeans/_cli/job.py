@@ -13,6 +13,7 @@ from voxmeans._atomic import check_destination
 from voxmeans._blocks import Progress
 from voxmeans._cli import inputs, outcome
 from voxmeans._cli.settings import Outputs, Settings
+from voxmeans._volume import NothingValidError
 
 
 def run(
@@ -56,6 +57,9 @@ def run(
         )
         rows += [({} if scan.time_axis is None else {"frame": number}) | row for row in measured]
 
+    if not rows:
+        raise NothingValidError
+
     before_writing()
     notes: set[str | None] = set()
     for name in images[0]:
@@ -81,6 +85,8 @@ def run(
         model.save(outputs.model, overwrite=overwrite)
     result = outcome.of_run(settings.command, settings.described(), source, outputs.labels, scan)
     result |= outcome.of_model(model) | {"notes": sorted(filter(None, notes)), "classes": rows}
+    if (settings.model or settings.joint or len(frames) > 1) and scan.mask is None:
+        result["padding"] = model.padding_of(frames[0].data, channel_axis=scan.channel_axis)
     outcome.draw(
         result | {"frame": None if scan.time_axis is None else 0},
         frames[0].data,

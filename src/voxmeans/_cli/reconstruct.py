@@ -81,6 +81,9 @@ def reconstruct(context: click.Context, /, source: Path, **values: Any) -> None:
     methods = choices.CT_ROUTES if is_segmented else choices.CT_METHODS
     if values["method"] not in (None, *methods):
         raise click.UsageError(f"--method must here be one of {', '.join(methods)}.")
+    for name, method in zip(_ONLY_WITHOUT, ("fbp", "sirt"), strict=True):
+        if values[name] and (values["method"] or "fbp") != method:
+            raise click.UsageError(f"--{name.replace('_', '-')} is only for --method {method}.")
     if (values["source_origin"] is None) != (values["source_detector"] is None):
         raise click.UsageError("A fan beam needs both --source-origin and --source-detector.")
     for first, second in (

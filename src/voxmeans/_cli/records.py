@@ -27,6 +27,8 @@ class Record:
     outputs: Outputs
     origin: dict[str, Any]  # the digests of the inputs, and the settings
 
+    binary_class: int | None
+
     @property
     def path(self) -> Path:
         return self.outputs.labels.parent / FOLDER / f"{self.outputs.labels.name}.json"
@@ -34,18 +36,18 @@ class Record:
     def finished_result(self) -> dict[str, Any] | None:
         """The result of an earlier run from the same origin, if its files are as it left them."""
         stored = self._stored()
-        exist = all(path.is_file() for path in self.outputs.paths)
-        same = exist and all(
-            stored.get("files", {}).get(path.name) == digest([path]) for path in self.outputs.paths
+        made = stored.get("files", {})
+        same = all(
+            path.is_file() and made.get(path.name) == self._mark(path)
+            for path in self.outputs.paths
         )
         return stored.get("result") if same else None
 
     def check_replaceable(self) -> None:
         """Only an earlier run from the same origin may be finished or added to."""
-        stored = self._stored()
+        made = self._stored().get("files", {})
         for path in filter(Path.exists, self.outputs.paths):
-            made = stored.get("files", {})
-            if path.name not in made or made[path.name] not in (None, digest([path])):
+            if path.name not in made or made[path.name] not in (None, self._mark(path)):
                 raise FileExistsError(
                     f"{path} exists, and is not what this input and these settings made; "
                     "pass --force to replace it."
@@ -56,16 +58,33 @@ class Record:
         self.write(None)
 
     def write(self, result: dict[str, Any] | None) -> None:
-        files = {path.name: result and digest([path]) for path in self.outputs.paths}
+        files = self._stored().get("files", {})
+        files |= {path.name: result and self._mark(path) for path in self.outputs.paths}
         self.path.parent.mkdir(exist_ok=True)
         with atomic_path(self.path, overwrite=True) as temporary:
             temporary.write_text(
                 json.dumps({"origin": self.origin, "files": files, "result": result})
             )
 
+    def _mark(self, path: Path) -> str:
+        return digest([path]) + (
+            f" class {self.binary_class}" if path == self.outputs.binary else ""
+        )
+
     def _stored(self) -> dict[str, Any]:
-        try:
-            stored = json.loads(self.path.read_bytes())
-            return stored if stored["origin"] == json.loads(json.dumps(self.origin)) else {}
-        except (OSError, ValueError, KeyError, TypeError):
-            return {}
+        stored = _read(self.path)
+        return stored if stored.get("origin") == json.loads(json.dumps(self.origin)) else {}
+
+
+def recorded_names(folder: Path) -> set[str]:
+    return {
+        name for path in (folder / FOLDER).glob("*.json") for name in _read(path).get("files", ())
+    }
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """A record that is missing or damaged vouches for nothing."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}

@@ -9,7 +9,7 @@ from voxmeans._report.table import table
 
 
 def print_result(result: dict[str, Any]) -> None:
-    k = result["n_clusters"]
+    k = result["n_clusters"] - (result.get("route") == "lbp")  # less the trails
     click.echo(
         f"{k} class{'es' * (k > 1)} by {result['method']} on {', '.join(result['features'])}"
     )
@@ -31,6 +31,11 @@ def print_result(result: dict[str, Any]) -> None:
         click.echo(f"Padding of value {value} is left out of all figures.")
     if not result["converged"]:
         click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
+    present = {row["label"] for row in result["classes"] if row["count"]}
+    if empty := sorted({row["label"] for row in result["classes"]} - present):
+        click.echo(
+            f"No pixel is in class {', '.join(map(str, empty))}; a smaller -k may suit this image."
+        )
     for note in result["notes"]:
         click.echo(note)
     print_table(*table(result))

@@ -10,6 +10,14 @@ from voxmeans import _choices as choices
 from voxmeans._cli import flags
 
 _IMAGE_SUFFIXES = (".tif", ".tiff", ".nii", ".gz", ".nrrd", ".npy", ".png", ".bmp")
+_FILES_OF_AN_INPUT = (
+    "mean_colors",
+    "probabilities",
+    "corrected",
+    "shading_field",
+    "report",
+    "preview",
+)
 _FIT_FLAGS = (
     "n_clusters",
     "method",
@@ -172,8 +180,9 @@ def segment(
     from voxmeans._cli.settings import Outputs, Settings
 
     binary_class, binary = values.pop("save_class") or (None, None)
-    names = ("mean_colors", "probabilities", "corrected", "shading_field", "report", "preview")
-    asked = Outputs(Path(output), values.pop("save_model"), binary=binary, **take(*names))
+    asked = Outputs(
+        Path(output), values.pop("save_model"), binary=binary, **take(*_FILES_OF_AN_INPUT)
+    )
     settings = Settings(
         fit_options,
         flags.given(**take("series", "shape", "dtype", "offset")),
@@ -202,4 +211,16 @@ def _check_usage(
         raise click.UsageError(
             "Several inputs need a folder as their output; to read slices as one volume, give "
             "their folder, or put their pattern in quotes."
+        )
+    for name in _FILES_OF_AN_INPUT if is_batch else ():
+        if values[name] and values[name].name != str(values[name]):
+            raise click.UsageError(
+                f"In a batch, {values[name]} only ends each name; give no folder."
+            )
+    is_shaded = fit_options.get("method", "adaptive") == "adaptive" and list(
+        fit_options.get("features", ["intensity"])
+    ) == ["intensity"]
+    if (values["corrected"] or values["shading_field"]) and not is_shaded:
+        raise click.UsageError(
+            "--save-corrected and --save-field need the adaptive method, on intensity."
         )

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
+
 import voxmeans
 from voxmeans import io
 from voxmeans._atomic import check_destination
@@ -23,18 +25,24 @@ def run(
     as_json: bool,
     force: bool,
 ) -> None:
+    sources = batch.without_own_outputs(sources, asked.labels) if is_batch else sources
     planned = batch.plan(sources, asked, suffix) if is_batch else [asked]
     read = [
         settings.model,
         *(file for path in (*sources, settings.mask_file) for file in _files(path)),
     ]
     flags.check_distinct(read, [csv, profile, *(path for one in planned for path in one.paths)])
+    for source in filter(Path.is_dir, sources):
+        if source.resolve() == planned[0].labels.resolve().parent:
+            raise click.UsageError(
+                f"Labels in {source} would be taken for its slices; write them elsewhere."
+            )
     tables = {csv: spreadsheet.class_rows, profile: spreadsheet.profile_rows}
     if is_batch:
         asked.labels.mkdir(parents=True, exist_ok=True)
     for path in filter(None, tables):
         # A rerun of a batch may find its own table, which is judged once the rows are known.
-        check_destination(path, overwrite=force or is_batch)
+        check_destination(path, overwrite=force or (is_batch and spreadsheet.is_ours(path)))
     saved = voxmeans.Model.load(settings.model) if settings.model else None
 
     with display.progress() as progress:
@@ -49,7 +57,7 @@ def run(
     else:
         results.print_result(found[0])
     for table, rows in tables.items():
-        if table:
+        if table and any("classes" in result for result in found):
             spreadsheet.write_csv(table, rows(found), overwrite=force)
     if n_failed := sum(result.get("status") == "failed" for result in found):
         raise ValueError(f"{n_failed} of {len(found)} inputs failed; the summary says why.")

@@ -55,6 +55,13 @@ def write_csv(path: Path, rows: Iterable[Row], *, overwrite: bool) -> None:
         temporary.write_bytes(content)
 
 
+def is_ours(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(6) == b"input,"
+
+
 def _as_text(value: Any) -> Any:
     """A spreadsheet would run a file name such as "=1+1"; an apostrophe keeps it text."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)

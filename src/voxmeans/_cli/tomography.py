@@ -12,6 +12,7 @@ from voxmeans import ct, io
 from voxmeans._atomic import check_destination
 from voxmeans._blocks import Progress
 from voxmeans._cli import display, flags, outcome, results, spreadsheet
+from voxmeans.io._units import MILLIMETRES, standard_unit
 
 Values = dict[str, Any]
 
@@ -110,20 +111,34 @@ def run(source: Path, command: str, values: Values) -> None:
 
 def _read(source: Path, values: Values) -> ct.Projections:
     projections = ct.read_projections(source)
-    given = {name: io.read(values[name]).data for name in ("flats", "darks") if values[name]}
+    given: Values = {name: _frames(values[name]) for name in ("flats", "darks") if values[name]}
     n_views = len(projections.data)
     if projections.data.shape[1:-1] == (1,):  # one row makes a picture, not a stack of one
         given["data"] = projections.data[:, 0]
+    if projections.pixel_size and values["unit"] and not values["pixel_size"]:
+        if (unit := standard_unit(values["unit"])) not in MILLIMETRES:
+            raise ValueError(f"The file's pixel size cannot be put in {unit}; give --pixel-size.")
+        given["pixel_size"] = projections.pixel_size / MILLIMETRES[unit]
     if values["angles"]:
         given["angles_deg"] = _angles(values["angles"])
     elif values["arc"]:
         given["angles_deg"] = np.arange(n_views) * values["arc"] / n_views
     elif projections.angles_deg is None:
         raise ValueError(f"{source} holds no angles; give --angles FILE, or --arc 180 or 360.")
-    return replace(projections, **given)  # type: ignore[arg-type]
+    return replace(projections, **given)
+
+
+def _frames(path: Path) -> np.ndarray:
+    if path.suffix.lower() == ".npy":
+        return np.load(path)
+    scan = io.read(path)
+    # Three or four frames are often saved as the channels of one.
+    return np.moveaxis(scan.data, -1, 0) if scan.channel_axis == -1 else scan.data
 
 
 def _angles(path: Path) -> np.ndarray:
+    if path.suffix.lower() == ".npy":
+        return np.load(path).ravel()
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
         angles = np.array(
@@ -131,7 +146,7 @@ def _angles(path: Path) -> np.ndarray:
         )
     except ValueError as error:
         raise ValueError(
-            f"{path} must hold one angle on each line, with a decimal point ({error})."
+            f"{path} must hold one angle on each line, with a decimal point."
         ) from error
     return angles
 
@@ -159,6 +174,16 @@ def _prepared(
         sinogram, n_repaired = ct.prepare(
             sinogram, projections.flats, projections.darks, **options, progress=progress
         )
+        if (
+            values["counts"] is None
+            and projections.flats is None
+            and n_repaired > 0.05 * sinogram.size
+        ):
+            raise ValueError(
+                "The detector's ends are bright, yet many values are not counts, so the "
+                "projections "
+                "look transposed; their axes must be (angle, [row,] column)."
+            )
         source = "air at the detector's end" if projections.flats is None else "the flats"
         notes.append(
             f"The projections are counts, corrected by {source}; {n_repaired} readings were "
@@ -184,5 +209,5 @@ def _placed(
         return io.Scan(image)
     row_height = geometry.pixel_size / geometry.magnification
     step = values["voxel_size"] or row_height * width / image.shape[-1]
-    unit = values["unit"] if values["pixel_size"] else "mm"
+    unit = values["unit"] or (None if values["pixel_size"] else "mm")
     return io.Scan(image).with_spacing((row_height, step, step)[-image.ndim :], unit)

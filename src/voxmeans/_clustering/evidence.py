@@ -1,6 +1,6 @@
 """Why a number of classes was chosen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
 
@@ -44,6 +44,12 @@ class Evidence:
     def of_silhouettes(cls, scores: dict[int, float], k: int) -> "Evidence":
         runner_up = max((other for other in scores if other != k), key=scores.__getitem__)
         return cls(k, runner_up, "silhouette", tuple(scores), tuple(scores.values()))
+
+    def revised(self, k: int) -> "Evidence":
+        """For a number that a later check preferred."""
+        return (
+            self if k == self.n_clusters else replace(self, n_clusters=k, runner_up=self.n_clusters)
+        )
 
     def beside(self, n_others: int) -> "Evidence":
         """The same grounds, with so many more clusters that lie far from these."""

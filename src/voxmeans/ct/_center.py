@@ -2,14 +2,13 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
+from scipy import ndimage, optimize
 
 from voxmeans.ct._coverage import Coverage
 from voxmeans.ct._geometry import Geometry
-from voxmeans.ct._sinogram import checked_sinogram
+from voxmeans.ct._sinogram import EDGE, checked_sinogram
 
 _SNAP = 0.1  # columns; a centre this near the detector's middle is the middle
-_EDGE = 4  # columns
 
 
 def find_center(sinogram: ArrayLike, geometry: Geometry) -> float:
@@ -44,7 +43,7 @@ def center_of(stack: np.ndarray, geometry: Geometry) -> float:
     )
     width, coverage = sinogram.shape[1], Coverage.of(geometry.angles_deg)
     middle = (width - 1) / 2
-    if len(sinogram) < 4 or width < 4 * _EDGE or np.ptp(sinogram) == 0:
+    if len(sinogram) < 4 or width < 4 * EDGE or np.ptp(sinogram) == 0:
         return middle
     if not is_truncated(stack):
         center, doubt = _from_centers_of_mass(sinogram, geometry, coverage)
@@ -63,13 +62,18 @@ def center_of(stack: np.ndarray, geometry: Geometry) -> float:
 def is_truncated(stack: np.ndarray) -> bool:
     """Whether the object reaches past an end of the detector in some views."""
     few = stack[:: max(len(stack) // 64, 1), :: max(stack.shape[1] // 16, 1)].mean(axis=1)
-    ends = np.stack([few[:, :_EDGE].mean(axis=1), few[:, -_EDGE:].mean(axis=1)])
+    ends = np.stack([few[:, :EDGE].mean(axis=1), few[:, -EDGE:].mean(axis=1)])
     noise = (
         1.5 * np.median(np.abs(np.diff(few[:, :: few.shape[1] - 1], axis=0)))
         if len(few) > 32
         else 0
     )
-    return bool(np.quantile(ends, 0.95, axis=1).max() > 0.08 * np.quantile(few, 0.99) + noise)
+    highest, top = np.quantile(ends, 0.95, axis=1).max(), np.quantile(few, 0.99)
+    # Air with an offset is level, and the same at both ends of every view.
+    inner = np.stack([few[:, EDGE : 2 * EDGE], few[:, -2 * EDGE : -EDGE]])
+    is_level = inner.size and np.ptp([*ends.mean(axis=1), *inner.mean(axis=(1, 2))]) < 0.01 * top
+    is_air = is_level and highest < min(0.25 * top, ends.mean() + 0.02 * top + noise)
+    return bool(highest > 0.08 * top + noise and not is_air)
 
 
 def _from_centers_of_mass(
@@ -80,7 +84,7 @@ def _from_centers_of_mass(
     columns = np.arange(width)
     # Air that does not read as 0 would draw every centre of mass towards the middle.
     air = np.median(sinogram[:, :: width - 1], axis=0)
-    noise = 1.05 * np.median(np.abs(np.diff(sinogram[:, :_EDGE], axis=0)))
+    noise = 1.05 * np.median(np.abs(np.diff(sinogram[:, :EDGE], axis=0)))
     level = np.abs(air).max() + 0.02 * sinogram.max() * (noise > 0 or air.any())
     masses = (
         np.maximum(ndimage.uniform_filter1d(sinogram - air.mean(), 5) - level, 0)
@@ -91,12 +95,21 @@ def _from_centers_of_mass(
     if totals.min() <= 0:
         return (width - 1) / 2, 0.0
     places, angles = np.einsum("vc,c->v", masses, columns) / totals, np.radians(geometry.angles_deg)
-    orders = (1, 2) if geometry._convergence and len(angles) >= 10 and coverage.arc >= 180 else (1,)
+    orders = (1, 2) if geometry._convergence and len(angles) >= 10 and coverage.arc == 360 else (1,)
     waves = np.array(
         [np.ones_like(angles), *(f(n * angles) for n in orders for f in (np.cos, np.sin))]
     )
     inverse = np.linalg.pinv(waves @ waves.T)
     fitted = inverse @ (waves @ places)
+    if geometry._convergence and coverage.arc < 360:  # over a part of a turn, perspective shows
+        per_column = geometry._convergence * geometry.pixel_size / geometry.magnification
+
+        def misses(path: np.ndarray) -> np.ndarray:
+            nearer = 1 + per_column * (path[2] * waves[1] - path[1] * waves[2])
+            return path[0] + path[1:] @ waves[1:] / nearer - places
+
+        found = optimize.least_squares(misses, fitted)
+        return float(found.x[0]), float(np.sqrt(2 * found.cost * inverse[0, 0]))
     variance = ((places - fitted @ waves) ** 2).sum() / max(len(angles) - len(waves), 1)
     return float(fitted[0]), float(np.sqrt(variance * inverse[0, 0]))
 
@@ -128,9 +141,10 @@ def _mirror_axis(first: np.ndarray, second: np.ndarray) -> float:
     squares = np.convolve(first**2 + second**2, ones)
     misfits = squares - 2 * np.convolve(first, second)
     # Over their own variation, or a stretch of air would mirror itself best.
-    scores = misfits / (squares - sums**2 / (2 * counts) + 1e-4 * squares + 1e-300)
+    variations = squares - sums**2 / (2 * counts)
+    scores = misfits / (np.abs(variations) + 1e-300)
     scores[counts < max(len(first) // 10, 3)] = np.inf
-    scores[squares < 1e-3 * squares.max()] = np.inf
+    scores[variations < 0.01 * variations.max()] = np.inf
     best = int(scores.argmin())
     before, at, after = (misfits / counts)[best - 1 : best + 2]
     return (

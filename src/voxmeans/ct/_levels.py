@@ -9,13 +9,17 @@ from voxmeans._clustering.valleys import Peaks, best_for, find_peaks
 from voxmeans._probes import take_probes
 from voxmeans._segment import fit
 from voxmeans._volume import Volume
+from voxmeans.ct._scan import Scan
+
+LEAST_GAP = 0.06  # of the highest level, between phases that few views can tell apart
 
 _OBSERVATIONS = 6000  # so a phase needs about 0.3% of the image to count
 _FLAT = 0.03  # of the highest level, in each pixel
 
 
-def plateaus(volume: np.ndarray, support: np.ndarray, least_gap: float) -> list[Peaks]:
+def plateaus(volume: np.ndarray, scan: Scan, least_gap: float) -> list[Peaks]:
     """The density peaks of the flat ground, at least `least_gap` of the highest level apart."""
+    support = scan.projector.support
     rows = Volume(
         np.concatenate(volume), mask=np.tile(support, (len(volume), 1)), channel_axis=None
     )
@@ -23,7 +27,11 @@ def plateaus(volume: np.ndarray, support: np.ndarray, least_gap: float) -> list[
     top = float(np.quantile(probes.means, 0.995)) or 1.0
     slopes = np.sqrt(probes.activity) / (_FLAT * top) * (support.shape[0] / 128) ** 0.5
     weights = (1 / (1 + np.minimum(slopes, 1e3) ** 4) + 1e-9) * _OBSERVATIONS / len(probes)
-    cells = Cells.of(Points.of(probes.means / top, weights), 256)
+    # There is air about an object that the detector holds, however thin a ring of it is in view.
+    air = 0.05 * _OBSERVATIONS * (not scan.is_truncated)
+    cells = Cells.of(
+        Points.of(np.append(probes.means / top, 0)[np.newaxis], np.append(weights, air)), 256
+    )
     found = find_peaks(cells, [least_gap, 1.5 * least_gap], unevenness=0.15)
     return [peaks.scaled(np.array([top])) for peaks in found]
 

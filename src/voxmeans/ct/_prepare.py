@@ -5,11 +5,11 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from voxmeans._blocks import Progress, Runner
+from voxmeans.ct._sinogram import EDGE
 
 _BANDS = 8
 _STRIPE_WINDOW = 9  # columns; it removes stripes up to half as wide
 _LEAST_VIEWS = 60  # with fewer, the object itself can look like a stripe
-_EDGE = 4
 
 
 def prepare(
@@ -97,7 +97,7 @@ def _field(name: str, frames: ArrayLike, stack: np.ndarray) -> np.ndarray:
 
 
 def _air(stack: np.ndarray) -> np.ndarray:
-    level = max(np.nanmedian(end) for end in (stack[..., :_EDGE], stack[..., -_EDGE:]))
+    level = max(np.nanmedian(end) for end in (stack[..., :EDGE], stack[..., -EDGE:]))
     return np.full(stack.shape[1:], level, np.float32)
 
 

@@ -29,11 +29,17 @@ class Projections:
     angles_deg: np.ndarray | None = None
     pixel_size: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.data.ndim not in (2, 3) or self.data.size == 0:
+            raise ValueError(
+                f"The projections have shape {self.data.shape}, not (angle, [row,] column)."
+            )
+
     @property
     def are_counts(self) -> bool:
         """Whether the data is what the detector counted, and not yet line integrals.
 
-        It is if there are flats, or if the ends of the detector, which see air, are the brighter.
+        It is if there are flats or darks, or if the detector's ends, which see air, are bright.
         """
         if self.flats is not None or self.darks is not None:
             return True

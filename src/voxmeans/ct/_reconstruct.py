@@ -76,9 +76,12 @@ def reconstruct(
     scan, _ = linearised(scan, beam_hardening)
     if method == "fbp":
         return scan.shaped(filtered_back_projection(scan, filter_name))
-    if method == "sirt":
-        return scan.shaped(sirt(scan, num_iter))
-    return scan.shaped(total_variation(scan) if method == "tv" else linear_back_projection(scan))
+    if method == "lbp":
+        return scan.shaped(linear_back_projection(scan))
+    whole = scan.uncropped()
+    return scan.shaped(
+        scan.cropped(total_variation(whole) if method == "tv" else sirt(whole, num_iter))
+    )
 
 
 def project(

@@ -1,5 +1,6 @@
 """A checked sinogram, with its geometry and the grid that it is reconstructed on."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,7 +51,13 @@ class Scan:
         if size is None:
             size = width if voxel_size is None else max(round(span / voxel_size), 2)
         size = whole_number("size", size, 2, MAX_SIZE)
-        return cls(stack, geometry, size, voxel_size or span / size, np.ndim(sinogram) == 3, runner)
+        voxel_size = voxel_size or span / size
+        if voxel_size > span / 2 or voxel_size * geometry._convergence > 0.25:
+            raise ValueError(
+                "A voxel is about as large as the field, or as the source's distance; give all "
+                "lengths in one unit."
+            )
+        return cls(stack, geometry, size, voxel_size, np.ndim(sinogram) == 3, runner)
 
     @property
     def width(self) -> int:
@@ -85,6 +92,31 @@ class Scan:
     def resized(self, size: int) -> "Scan":
         """The same field in another number of pixels."""
         return replace(self, size=size, voxel_size=self.voxel_size * self.size / size)
+
+    def whole_field(self, most: int) -> "Scan":
+        """All that the rays reach, in no more than `most` pixels."""
+        size = min(most, self.width)
+        return replace(self, size=size, voxel_size=2 * self.radius / size)
+
+    def uncropped(self) -> "Scan":
+        """With a margin, if the object runs past the grid: a solver would crowd it in."""
+        half = self.size * self.voxel_size / 2
+        profile = self.sinogram.mean(axis=(0, 1))
+        beyond = np.abs(self.geometry._distances(np.arange(self.width))) > half
+        if not beyond.any() or profile[beyond].max() < 0.02 * profile.max():
+            return self
+        size = self.size + 2 * math.ceil((self.radius - half) / self.voxel_size)
+        if size > MAX_SIZE:
+            raise ValueError(
+                'The whole object is too large to solve for at this voxel_size; use "fbp".'
+            )
+        return replace(self, size=size)
+
+    def cropped(self, volume: np.ndarray) -> np.ndarray:
+        margin = (volume.shape[-1] - self.size) // 2
+        return np.ascontiguousarray(
+            volume[:, margin : margin + self.size, margin : margin + self.size]
+        )
 
     def views(self, chosen: np.ndarray) -> "Scan":
         return replace(self, sinogram=self.sinogram[chosen], geometry=self.geometry._views(chosen))

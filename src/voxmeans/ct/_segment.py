@@ -1,10 +1,12 @@
 """From projections to labels."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from voxmeans._blocks import Progress, Runner
 from voxmeans._checks import one_of
@@ -17,11 +19,13 @@ from voxmeans.ct._algebraic import linear_back_projection
 from voxmeans.ct._fbp import filtered_back_projection
 from voxmeans.ct._geometry import Geometry
 from voxmeans.ct._hardening import BeamHardening, fitted_levels, linearised
-from voxmeans.ct._levels import levels_for, plateaus
+from voxmeans.ct._levels import LEAST_GAP, levels_for, nearest_level, plateaus
 from voxmeans.ct._scan import Scan
 from voxmeans.ct._variation import Solver, total_variation
 
-_LEAST_GAP = 0.06  # of the highest level, between phases that few views can tell apart
+_LEAST_FBP_GAP = 0.04  # of the highest level; ripples in a clean image are smaller
+_SURE, _POSSIBLE = 1.5, 0.2  # valley scores
+_CLEARLY_LESS = 0.8
 _PULLS = (0.01, 0.02, 0.04)
 _STEPS_PER_PULL = 30
 
@@ -84,7 +88,7 @@ def find_phases(
     scan = Scan.checked(sinogram, geometry, size, voxel_size, Runner(workers, progress))
     method = route_for(scan, method)
     scan, factor = linearised(
-        scan, 0.0 if method == "lbp" and beam_hardening == "auto" else beam_hardening
+        scan, 0.0 if method == "lbp" and beam_hardening == "auto" else beam_hardening, k
     )
     labels, volume, model = phases_of(scan, k, method)
     center = float(scan.geometry.center or 0)
@@ -134,7 +138,8 @@ def phases_of(scan: Scan, k: int | None, method: str) -> tuple[np.ndarray, np.nd
         volume = linear_back_projection(scan)
         options = {"n_clusters": (k or 2) + 1, "method": "grid"}
     else:
-        volume, levels, evidence = _joint(scan, k)
+        volume, levels, evidence = _joint(scan.uncropped(), k)
+        volume = scan.cropped(volume)
         # Its edges are nearly sharp, and it has no noise to estimate.
         gap = np.diff(levels).min(initial=np.ptp(volume) or 1)
         options = {"init": levels, "blur": 0.5, "noise": gap / 4, "shading": 0}
@@ -147,6 +152,13 @@ def phases_of(scan: Scan, k: int | None, method: str) -> tuple[np.ndarray, np.nd
     }
     given |= {"workers": scan.runner.workers, "progress": scan.runner.progress}
     model = fit(**given, **options)
+    if (
+        method == "fbp"
+        and not k
+        and len(levels := _distinct(model.centers[:, 0])) < model.n_clusters
+    ):
+        evidence = model.evidence and model.evidence.revised(len(levels))
+        model = fit(**given, init=levels)
     labels = model.predict(**given).reshape(volume.shape)
     if method == "lbp":
         labels -= labels > 1
@@ -155,18 +167,49 @@ def phases_of(scan: Scan, k: int | None, method: str) -> tuple[np.ndarray, np.nd
     return labels, volume, replace(model, evidence=evidence or model.evidence)
 
 
+def _distinct(levels: np.ndarray) -> np.ndarray:
+    levels = levels.clip(0)
+    groups = np.cumsum(np.diff(levels, prepend=levels[0]) > _LEAST_FBP_GAP * levels[-1])
+    return np.bincount(groups, levels) / np.bincount(groups)
+
+
 def _joint(scan: Scan, k: int | None) -> tuple[np.ndarray, np.ndarray, Evidence | None]:
     volume = total_variation(scan)
-    found = plateaus(volume, scan.projector.support, _LEAST_GAP)
+    found = plateaus(volume, scan, LEAST_GAP)
+    if k:
+        return *_drawn(scan, volume, levels_for(found, k, volume)), None
+    # A doubtful peak is a phase if the sinogram is fitted clearly better with it.
     evidence = Evidence.of_valleys(found)
-    levels, solver = levels_for(found, k or evidence.n_clusters, volume), Solver(scan)
+    scores = np.array(evidence.scores)
+    k, most = (1 + int((scores >= bar).sum()) for bar in (_SURE, _POSSIBLE))
+    k = max(k, min(evidence.n_clusters, 2))
+    best = _drawn(scan, volume, levels_for(found, k, volume))
+    while k < most:
+        trial = _drawn(scan, volume, levels_for(found, k + 1, volume))
+        # Two levels close together would only be fitting what is left of beam hardening.
+        is_close = np.diff(trial[1]).min() < 2 * LEAST_GAP * trial[1][-1] and scores[k - 1] < 1
+        if is_close or _misfit(scan, *trial) > _CLEARLY_LESS * _misfit(scan, *best):
+            break
+        k, best = k + 1, trial
+    return *best, evidence.revised(k)
+
+
+def _drawn(scan: Scan, volume: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draw the pixels ever harder to the levels, and refit those."""
+    solver = Solver(scan)
+
+    def of_row(row: int, pull: float) -> np.ndarray:
+        return solver.improve(volume[row], scan.sinogram[:, row], _STEPS_PER_PULL, levels, pull)
+
     for pull in _PULLS if len(levels) > 1 else ():
-        levels = np.sort(fitted_levels(scan, volume, levels, with_hardening=False)[0]).clip(0)
+        levels = np.sort(fitted_levels(scan, volume, levels, with_hardening=False).levels).clip(0)
+        volume = scan.slices(partial(of_row, pull=pull), "Drawing to the phases")
+    return volume, levels
 
-        def of_row(
-            row: int, volume: np.ndarray = volume, levels: np.ndarray = levels, pull: float = pull
-        ) -> np.ndarray:
-            return solver.improve(volume[row], scan.sinogram[:, row], _STEPS_PER_PULL, levels, pull)
 
-        volume = scan.slices(of_row, "Drawing to the phases")
-    return volume, levels, None if k else evidence
+def _misfit(scan: Scan, volume: np.ndarray, levels: np.ndarray) -> float:
+    """Of the phases alone. Edge pixels are mixtures, and keep their values."""
+    phases = levels[nearest_level(volume, levels) - 1]
+    on_edge = ndimage.morphological_gradient(phases, (1, 3, 3)) > 0
+    views = [scan.projector.forward(one) for one in np.where(on_edge, volume, phases)]
+    return float(((np.stack(views, axis=1) - scan.sinogram) ** 2).sum())

@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from voxmeans.ct._geometry import FanBeam, Geometry, ParallelBeam
 
+EDGE = 4  # columns at each end of the detector, which usually see air
+
 _AXES = "its axes must be (angle, column) or (angle, row, column)"
 
 

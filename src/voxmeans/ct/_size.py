@@ -101,7 +101,7 @@ def select_size(
         return SizeCurve(ladder[scores.argmax()], np.array(ladder), scores, criterion)
     if len(scan.sinogram) < 2 * _FOLDS:
         raise ValueError(f"Holding views out needs at least {2 * _FOLDS} of them; give a size.")
-    scan, _ = linearised(scan, beam_hardening)
+    scan, _ = linearised(scan, beam_hardening, k)
     n_phases = k or int(phases_of(scan, None, method)[0].max())
     trials = [(size, fold) for size in ladder for fold in range(_FOLDS)]
     misfits = runner.map(

@@ -43,8 +43,9 @@ def _data_exchange(group: Any) -> dict[str, Any]:
     names = {"data": "data", "flats": "data_white", "darks": "data_dark"}
     found = {key: _values(group[name]) for key, name in names.items() if name in group}
     found = {key: values for key, values in found.items() if values.size or key == "data"}
-    if _text(group["data"].attrs.get("axes", "")).startswith("y:"):  # stored as sinograms
-        found["data"] = found["data"].swapaxes(0, 1)
+    for key in found:
+        if _text(group[names[key]].attrs.get("axes", "")).startswith("y:"):  # stored as sinograms
+            found[key] = found[key].swapaxes(0, 1)
     return found | {"angles_deg": _degrees(group["theta"]) if "theta" in group else None}
 
 
@@ -77,6 +78,8 @@ def _nxtomo(file: Any) -> dict[str, Any]:
 
 
 def _values(dataset: Any) -> np.ndarray:
+    if dataset.dtype.kind not in "iuf" or not dataset.shape:
+        raise Refusal(f"{dataset.name} is not an array of numbers; {COPY_AGAIN}")
     check_claimed_size(dataset.shape, dataset.dtype.itemsize, room=MAX_BYTES)
     if dataset.is_virtual:
         _check_sources(dataset)
