@@ -6,7 +6,7 @@ import numpy as np
 
 from voxmeans._adaptive.adaptation import Adaptation
 from voxmeans._adaptive.fit import N_ROUNDS, Pilot, voxel_by_voxel, voxel_steps
-from voxmeans._adaptive.levels import first_levels, peak_levels
+from voxmeans._adaptive.levels import first_levels, peak_levels, unexplained_share
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.rules import classifier_for
 from voxmeans._features.intensity import Intensity
@@ -18,6 +18,7 @@ from voxmeans._problem import Problem
 MOST_CLASSES = 32  # more are a quantisation, not phases
 
 _FEATURE_SMOOTHING = 3.0
+_PHOTOGRAPH = 0.1  # with more of it unexplained, a colour image is not made of even phases
 
 
 def fit_adaptive(problem: Problem) -> Model:
@@ -25,6 +26,8 @@ def fit_adaptive(problem: Problem) -> Model:
         return _with_spatial_prior(problem)
     scene, overrides, steps = problem.scene, problem.options.overrides, voxel_steps(problem.volume)
     probes, levels = scene.level_probes, _first_levels(problem)
+    if _is_photograph(problem, levels):
+        return _with_spatial_prior(problem)
     levels = levels[np.lexsort((*levels.T[::-1], levels.mean(axis=1)))]
     if problem.k == 1 or scene.is_plain:
         look, classifier = voxel_by_voxel(probes, levels, steps, overrides)
@@ -53,6 +56,15 @@ def fit_adaptive(problem: Problem) -> Model:
     return Model(
         "adaptive", look.levels, inertia, N_ROUNDS, True, n_pixels, space, _adaptation=adaptation
     )
+
+
+def _is_photograph(problem: Problem, levels: np.ndarray) -> bool:
+    options, scene = problem.options, problem.scene
+    is_asked_for = (options.overrides.blur, options.overrides.noise, options.shading) != (None,) * 3
+    if problem.volume.n_channels == 1 or scene.is_plain or is_asked_for:
+        return False
+    probes = scene.level_probes
+    return unexplained_share(probes.balanced, levels * probes.balance) > _PHOTOGRAPH
 
 
 def _first_levels(problem: Problem) -> np.ndarray:

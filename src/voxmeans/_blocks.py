@@ -6,8 +6,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from voxmeans._checks import whole_number
 from voxmeans._choices import MAX_WORKERS
@@ -67,6 +71,18 @@ def shape_of(box: Box) -> Shape:
 
 def start_of(box: Box) -> Shape:
     return tuple(part.start for part in box)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small: BLAS's own threads would only spin against the workers."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _available_cores() -> int:

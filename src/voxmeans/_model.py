@@ -171,7 +171,10 @@ class Model:
             What the shading adds to a pixel of middling value; 0 where none was found.
         """
         if not self._adaptation:
-            raise ValueError('Only the "adaptive" method, on intensity, estimates shading.')
+            raise ValueError(
+                'This model holds no shading; fit the "adaptive" method on intensity, with a '
+                "degree of shading."
+            )
         volume, runner = self._open(image, mask, None, channel_axis), Runner(workers, progress)
         scene = Scene.of(volume, self._adaptation.degree, runner)
         return self._adaptation.matched(scene, self.centers).corrected(runner)

@@ -206,3 +206,10 @@ def test_an_image_with_nothing_valid_gets_zeros_from_a_model(rng, truth):
     model = voxmeans.fit(scanned(rng, truth, [50, 120, 200], 9))
     assert not model.predict(truth * np.nan).any()
     assert not model.predict_proba(truth * np.nan).any()
+
+
+@pytest.mark.parametrize("name", ["astronaut", "coffee"])
+def test_a_photograph_keeps_its_main_colours(name):
+    picture = getattr(skimage.data, name)()[::2, ::2]
+    ours, plain = (voxmeans.segment(picture, 6, method=m) for m in ("adaptive", "kmeans"))
+    assert (ours == plain).mean() > 0.85

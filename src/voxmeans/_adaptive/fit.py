@@ -12,7 +12,7 @@ from voxmeans._adaptive.pilot import Tile, floored, learn, observe, tile_boxes
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.rules import Overrides, classifier_for, classifier_of, contrast_of
 from voxmeans._adaptive.scene import Scene
-from voxmeans._blocks import Runner
+from voxmeans._blocks import Runner, one_blas_thread
 from voxmeans._clustering.gaps import squared_gaps
 from voxmeans._probes import Probes
 from voxmeans._volume import Spacing, Volume
@@ -20,7 +20,7 @@ from voxmeans._volume import Spacing, Volume
 N_ROUNDS = 3
 
 _FIRST_BLUR = 1.1
-_SHARP = 0.3
+_SHARP = 0.15
 _TRUST = 1000  # voxels of a tile that one flat probe is worth: those follow the labels' errors
 
 
@@ -60,6 +60,7 @@ class Pilot:
         support[1:-1] = len(probes)
         return cls(tiles, look, probes.noise, _TRUST * support, steps)
 
+    @one_blas_thread()
     def appearance(self, overrides: Overrides, runner: Runner) -> Appearance:
         starts = [self.first_look]
         if overrides.blur is None:
@@ -71,7 +72,7 @@ class Pilot:
         look = sharp[0] if is_sharp else blurred
         for _ in range(N_ROUNDS - 1):
             look = self._round(look, overrides, runner)
-        return look
+        return replace(look, vanished=tuple({*look.vanished, *blurred.vanished}))
 
     def _round(self, look: Appearance, overrides: Overrides, runner: Runner) -> Appearance:
         classifier = classifier_for(look, self.steps, overrides)

@@ -35,7 +35,7 @@ def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
         pool.append(np.linspace(low, high, 24))
     candidates = np.concatenate(pool)
 
-    slopes = np.sqrt(np.maximum(probes.activity[kept] / 2 - probes.calm, 0))
+    slopes = _slopes(probes)[kept]
     # No edge between the known phases leads beyond them.
     slopes[
         (
@@ -74,6 +74,17 @@ def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
         for label in set(mixtures) & set(nearest.tolist()):
             levels[label] = means[:, nearest == label].mean(axis=1)
     return levels
+
+
+def unexplained_share(probes: Probes, levels: np.ndarray) -> float:
+    """Of the probes, those that are further from every level than noise or an edge allows."""
+    unit = float(np.ptp(probes.means, axis=1).max()) or 1.0
+    gaps = unit * np.sqrt(squared_gaps(probes.means, levels, unit).min(axis=0))
+    return float((gaps > _EDGE_WIDTHS * _slopes(probes) + 3 * np.linalg.norm(probes.noise)).mean())
+
+
+def _slopes(probes: Probes) -> np.ndarray:
+    return np.sqrt(np.maximum(probes.activity / 2 - probes.calm, 0))
 
 
 def peak_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:

@@ -128,7 +128,7 @@ def learn(
         spreads=spreads.clip(1 / 4, 4),
         blur=tuple(np.sqrt(variances).tolist()),
         changes=tuple((n_changes / np.maximum(n_steps, 1)).tolist()),
-        vanished=tuple(np.flatnonzero(labelled < 0.02 * look.shares).tolist()),
+        vanished=tuple(np.flatnonzero(labelled < 0.1 * look.shares).tolist()),
         variety=float(1 - (labelled**2).sum() + 1e-4),
         mottling=float(np.sqrt((usual + _TRIFLE) / (grain + _TRIFLE))),
         raggedness=float(np.sqrt((overall + _TRIFLE) / (usual + _TRIFLE))),

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from voxmeans._adaptive.shading import Field, estimate_field
-from voxmeans._blocks import Box, Runner
+from voxmeans._blocks import Box, Runner, one_blas_thread
 from voxmeans._phases import groups_of
 from voxmeans._probes import Probes, take_probes
 from voxmeans._volume import Block, Volume
@@ -22,6 +22,7 @@ class Scene:
     fields: tuple[tuple[Field, ...], ...]  # for each channel, in the order that they come off
 
     @classmethod
+    @one_blas_thread()
     def of(cls, volume: Volume, degree: int | None, runner: Runner) -> "Scene":
         probes = take_probes(volume, _PROBES, runner)
         if degree is None and (groups := groups_of(probes)) and groups.are_unshaded:
