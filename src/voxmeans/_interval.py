@@ -14,8 +14,8 @@ _PAIRS = 1 << 16
 # The logarithm of the half-width is linear in these traits of a class.
 TRAITS = ("1", "border", "fraction", "contrast", "blur", "all borders", "middle", "volume")
 RULES = {
-    "adaptive": (-1.5, 1, 1, 0, 0, 0, 0, 0),
-    "nearest": (0, 1, 1, 0, 0, 0, 0, 0),
+    "adaptive": (1.55, 1.46, 0.91, -1.29, 0.77, -0.34, -0.08, 0.76),
+    "nearest": (1.94, 0.36, 0.43, -1.58, 0.0, 0.23, -0.32, 0.09),
 }
 
 

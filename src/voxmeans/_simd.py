@@ -202,8 +202,8 @@ def lane_sum(_: Any, value: Any) -> Compiled:
 
 
 @_operation
-def pick(_: Any, table: Any, indices: Any) -> Compiled:
-    """`table[indices]` and `table[indices + 1]`, for int32 lanes that only rise or only fall.
+def pick(_: Any, table: Any, start: Any, indices: Any) -> Compiled:
+    """The elements at `start + indices` and after them, for int32 lanes that only rise or fall.
 
     Where they span no more than a vector, each is one load and one shuffle. The table needs a
     vector's length to spare at its end.
@@ -211,10 +211,8 @@ def pick(_: Any, table: Any, indices: Any) -> Compiled:
     lanes = Lanes(table.dtype, indices.count)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data, vector = (
-            context.make_array(table)(context, builder, args[0]).data,
-            context.get_value_type(lanes),
-        )
+        data = builder.gep(context.make_array(table)(context, builder, args[0]).data, [args[1]])
+        vector = context.get_value_type(lanes)
         int32, count = ir.IntType(32), lanes.count
 
         def each(of: Any, value_at: Callable[[Any], Any]) -> Any:
@@ -228,7 +226,19 @@ def pick(_: Any, table: Any, indices: Any) -> Compiled:
         def element(shift: Any, at: Any) -> Any:
             return builder.load(builder.gep(data, [builder.add(at, shift)]))
 
-        ends = [builder.extract_element(args[1], int32(lane)) for lane in (0, count - 1)]
+        def shuffled(window: Any, within: Any) -> Any:
+            # LLVM finds this instruction by itself only where the indices have one use.
+            if "+avx512f" in context.codegen().magic_tuple()[2] and lanes == Lanes(
+                types.float32, 16
+            ):
+                kind = ir.FunctionType(vector, [vector, within.type])
+                permute = cgutils.get_or_insert_function(
+                    builder.module, kind, "llvm.x86.avx512.permvar.sf.512"
+                )
+                return builder.call(permute, [window, within])
+            return each(within, partial(builder.extract_element, window))
+
+        ends = [builder.extract_element(args[2], int32(lane)) for lane in (0, count - 1)]
         ascends = builder.icmp_signed("<", *ends)
         low, high = builder.select(ascends, *ends), builder.select(ascends, *ends[::-1])
         results = [cgutils.alloca_once(builder, vector) for _ in range(2)]
@@ -238,20 +248,33 @@ def pick(_: Any, table: Any, indices: Any) -> Compiled:
         ):
             with near:
                 within = builder.sub(
-                    args[1], _as_lanes(context, builder, low, types.int32, indices)
+                    args[2], _as_lanes(context, builder, low, types.int32, indices)
                 )
                 for shift, result in enumerate(results):
                     address = builder.gep(data, [builder.add(low, int32(shift))])
                     window = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
-                    builder.store(each(within, partial(builder.extract_element, window)), result)
+                    builder.store(shuffled(window, within), result)
             with far:
                 for shift, result in enumerate(results):
-                    builder.store(each(args[1], partial(element, int32(shift))), result)
+                    builder.store(each(args[2], partial(element, int32(shift))), result)
         return context.make_tuple(
             builder, signature.return_type, [builder.load(one) for one in results]
         )
 
-    return types.UniTuple(lanes, 2)(table, indices), emit
+    return types.UniTuple(lanes, 2)(table, start, indices), emit
+
+
+@_operation
+def next_lane(_: Any, value: Any) -> Compiled:
+    """Each lane takes the value of the next; the last keeps its own."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        picks = ir.VectorType(ir.IntType(32), value.count)(
+            [*range(1, value.count), value.count - 1]
+        )
+        return builder.shuffle_vector(args[0], args[0], picks)
+
+    return value(value), emit
 
 
 def _define(functions: tuple[Any, ...], on_floats: str, on_integers: str) -> None:

@@ -53,12 +53,14 @@ def test_fbp_agrees_with_scikit_image():
 
 
 def test_a_stack_is_its_slices_for_any_number_of_workers(rng):
-    geometry, stack = beams(np.arange(0, 360, 2), 31.5, 64)["fan"], rng.random((180, 5, 64))
+    geometry, stack = beams(np.arange(0, 360, 2), 31.5, 64)["fan"], rng.random((180, 13, 64))
     for method in ("fbp", "lbp"):
         alone = [
             ct.reconstruct(row, geometry, method=method, workers=1) for row in stack.swapaxes(0, 1)
         ]
-        assert np.array_equal(ct.reconstruct(stack, geometry, method=method, workers=3), alone)
+        one, three = (ct.reconstruct(stack, geometry, method=method, workers=n) for n in (1, 3))
+        assert np.array_equal(one, three)
+        np.testing.assert_allclose(one, alone, atol=1e-4 * one.max())
 
 
 def test_lbp_is_the_mean_of_the_rays_through_a_pixel():

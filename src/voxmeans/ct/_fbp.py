@@ -10,6 +10,8 @@ from voxmeans.ct._coverage import ray_weights, smooth_step
 from voxmeans.ct._projector import Projector
 from voxmeans.ct._scan import Scan
 
+_ROWS_AT_ONCE = 4
+
 # Windows on the ramp, over frequencies from 0 to 1/2.
 FILTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "ramp": np.ones_like,
@@ -37,24 +39,31 @@ def filtered_back_projection(scan: Scan, filter_name: str) -> np.ndarray:
     )
     # Undo the longer paths that the adjoint gives to the outer rays of a fan.
     slant = np.cos(wider._tilts(np.arange(extended))).astype(np.float32)
+    is_fan = bool(geometry._convergence)
     weights = weights.astype(np.float32)
     n_faded = (length - width) // 2 * scan.is_truncated
     fade = smooth_step(1 - np.arange(n_faded) / max(n_faded, 1)).astype(np.float32)
 
-    def of_row(row: int) -> np.ndarray:
-        padded = np.zeros((len(weights), length), np.float32)
-        views = padded[:, before : before + width]
-        np.multiply(scan.sinogram[:, row], weights, out=views, casting="unsafe")
+    def of_rows(rows: slice) -> np.ndarray:
+        sinogram = scan.sinogram[:, rows]
+        padded = np.zeros((*sinogram.shape[:2], length), np.float32)
+        views = padded[..., before : before + width]
+        np.multiply(sinogram, weights[:, np.newaxis], out=views, casting="unsafe")
         # A sudden end to a truncated view would be filtered into a bright ring.
-        padded[:, (before + width + np.arange(n_faded)) % length] = views[:, -1:] * fade
-        padded[:, before - 1 - np.arange(n_faded)] = views[:, :1] * fade
+        padded[..., (before + width + np.arange(n_faded)) % length] = views[..., -1:] * fade
+        padded[..., before - 1 - np.arange(n_faded)] = views[..., :1] * fade
         workers = scan.inner_runner.n_workers
         spectrum = fft.rfft(padded, workers=workers)
         spectrum *= response
-        filtered = fft.irfft(spectrum, length, overwrite_x=True, workers=workers)[:, :extended]
-        return projector.back(filtered * slant, by_distance=bool(geometry._convergence))
+        filtered = fft.irfft(spectrum, length, overwrite_x=True, workers=workers)[..., :extended]
+        return projector.back(filtered * slant if is_fan else filtered, by_distance=is_fan)
 
-    return scan.slices(of_row, "Reconstructing")
+    n_rows = scan.sinogram.shape[1]
+    together = _ROWS_AT_ONCE if n_rows >= 2 * _ROWS_AT_ONCE else 1
+    n_grouped = n_rows - n_rows % together
+    groups = [slice(row, row + together) for row in range(0, n_grouped, together)]
+    groups += [slice(row, row + 1) for row in range(n_grouped, n_rows)]
+    return scan.grouped_slices(of_rows, groups, "Reconstructing")
 
 
 def _ramp(length: int) -> np.ndarray:

@@ -12,10 +12,12 @@ import numpy as np
 
 from voxmeans._blocks import Runner
 from voxmeans._jit import helper, kernel
-from voxmeans._simd import lanes_of, load, pick, store, where
+from voxmeans._simd import lanes_of, load, next_lane, pick, store, where
 from voxmeans.ct._geometry import Geometry
 
 _LANES = 16
+_PARALLEL = 3  # numbers map a parallel view to the detector; a fan has two more
+_VIEWS_AT_ONCE = 16
 _MARGIN = 2 * _LANES
 _WORK_PER_CALL = 1 << 25
 _LEAST_FOR_THREADS = 1 << 20
@@ -48,18 +50,23 @@ class Projector:
         angles = np.radians(geometry.angles_deg)
         cos, sin = np.cos(angles), np.sin(angles)
         transposed = np.abs(sin) > np.abs(cos)
-        self._groups = [np.flatnonzero(~transposed), np.flatnonzero(transposed)]
+        self._groups = [
+            np.flatnonzero(side).astype(np.uint32) for side in (~transposed, transposed)
+        ]
         # The rates, along a row and from row to row, of the offset across the rays and along them.
         across = np.where(transposed, [-sin, cos], [cos, -sin])
         along = np.where(transposed, [-cos, -sin], [-sin, -cos]) * convergence
         scale = voxel_size * geometry.magnification / geometry.pixel_size
         center = np.full(len(angles), (geometry.center or 0) + 0.5)
-        self._maps = np.column_stack([*(across * scale), *along, center]).astype(np.float32)
-        rays = angles[:, np.newaxis] - geometry._tilts(np.arange(width))
+        self._maps = np.column_stack([*(across * scale), center, *along]).astype(np.float32)
+        self._maps = self._maps if convergence else self._maps[:, :_PARALLEL].copy()
+        rays = angles[:, np.newaxis] - geometry._tilts(np.arange(width if convergence else 1))
         steepness = np.where(transposed[:, np.newaxis], -np.sin(rays), np.cos(rays))
         # Signed, since along some rows the edges fall on the detector in reverse.
         self._lengths = voxel_size / np.copysign(np.maximum(np.abs(steepness), 0.1), steepness)
-        self._lengths = self._lengths.astype(np.float32)
+        self._lengths = np.broadcast_to(self._lengths, (len(angles), width)).astype(
+            np.float32, order="C"
+        )
 
     def forward(self, image: np.ndarray) -> np.ndarray:
         sinogram = np.empty((len(self._maps), self.width), np.float32)
@@ -85,28 +92,27 @@ class Projector:
         return sinogram
 
     def back(self, sinogram: np.ndarray, *, by_distance: bool = False) -> np.ndarray:
-        """The adjoint. `by_distance` weighs again by the nearness of the source, as FBP does."""
-        sums = np.zeros((len(sinogram), self.width + 1 + _MARGIN), np.float32)
-        _running_sums(np.ascontiguousarray(sinogram, np.float32), self._lengths, sums)
-        images = np.zeros((2, self.size, self.size + _MARGIN), np.float32)
+        """The adjoint, of one slice or of a few, (view, row, column), at less cost each.
+
+        `by_distance` weighs again by the nearness of the source, as FBP does.
+        """
+        stack = np.ascontiguousarray(sinogram, np.float32).reshape(len(sinogram), -1, self.width)
+        sums = np.zeros((*stack.shape[:2], self.width + 1 + _MARGIN), np.float32)
+        _running_sums(stack, self._lengths, sums)
+        slices = (0,) * stack.shape[1]  # a tuple's length is compiled in
+        images = np.zeros((2, len(slices), self.size, self.size + _MARGIN), np.float32)
 
         def of_rows(task: tuple[int, np.ndarray]) -> None:
             turned, rows = task
-            _gather(
-                sums,
-                self._groups[turned],
-                self._maps,
-                self._spans,
-                rows,
-                by_distance,
-                images[turned],
-            )
+            views = self._groups[turned]
+            _gather(sums, slices, views, self._maps, self._spans, rows, by_distance, images[turned])
 
-        self._run(
-            of_rows,
-            [(turned, rows) for turned in (0, 1) for rows in self._shares(np.arange(self.size))],
+        shares = self._shares(np.arange(self.size))
+        self._run(of_rows, [(turned, rows) for turned in (0, 1) for rows in shares])
+        upright, turned = images[..., : self.size]
+        return ((upright + turned.swapaxes(1, 2)) * self.support).reshape(
+            *sinogram.shape[1:-1], self.size, self.size
         )
-        return (images[0, :, : self.size] + images[1, :, : self.size].T) * self.support
 
     def _shares(self, items: np.ndarray) -> list[np.ndarray]:
         n_shares = min(-(-len(self._maps) * self.size**2 // _WORK_PER_CALL), len(items))
@@ -118,19 +124,22 @@ class Projector:
 
 
 @helper
-def _edges(
-    view: np.ndarray, size: int, row: int, first: int, last: int, ramp: Any, width: int
-) -> tuple[Any, Any]:
+def _edges(maps: np.ndarray, view: int, x: Any, y: float, width: int) -> tuple[Any, Any]:
     """Where a run of pixel edges falls on the detector, and the nearness of the source there."""
-    # Edges past the last might lie behind the source.
-    x = where(ramp < last - first, ramp, last - first) + np.float32(first - size / 2)
-    y = np.float32(row - (size - 1) / 2)
-    offsets, nearness = x * view[0] + y * view[1], lanes_of(1, np.float32, _LANES)
-    if view[2] != 0 or view[3] != 0:
-        nearness = 1 / (x * view[2] + (y * view[3] + np.float32(1)))
-        offsets *= nearness
-    places = offsets + view[4]
-    return where(places > 0, where(places < width, places, width), 0), nearness
+    nearness = lanes_of(1, np.float32, _LANES)
+    if maps.shape[1] == _PARALLEL:
+        places = x * maps[view, 0] + (y * maps[view, 1] + maps[view, 2])
+    else:
+        nearness = 1 / (x * maps[view, 3] + (y * maps[view, 4] + np.float32(1)))
+        places = (x * maps[view, 0] + y * maps[view, 1]) * nearness + maps[view, 2]
+    places = where(places > 0, places, 0)
+    return where(places < width, places, width), nearness
+
+
+@helper
+def _run_of_edges(ramp: Any, first: int, last: int, size: int) -> Any:
+    """Edges past the last might lie behind the source."""
+    return where(ramp < last - first, ramp, last - first) + np.float32(first - size / 2)
 
 
 @helper
@@ -144,51 +153,56 @@ def _ramp() -> Any:
 @kernel
 def _running_sums(sinogram: np.ndarray, lengths: np.ndarray, sums: np.ndarray) -> None:
     for view in range(len(sinogram)):
-        total = 0.0
-        for column in range(sinogram.shape[1]):
-            total += sinogram[view, column] * lengths[view, column]
-            sums[view, column + 1] = total
+        for row in range(sinogram.shape[1]):
+            total = 0.0
+            for column in range(sinogram.shape[2]):
+                total += sinogram[view, row, column] * lengths[view, column]
+                sums[view, row, column + 1] = total
 
 
 @kernel
 def _gather(
     sums: np.ndarray,
+    slices: tuple[int, ...],
     views: np.ndarray,
     maps: np.ndarray,
     spans: np.ndarray,
     rows: np.ndarray,
     by_distance: bool,
-    image: np.ndarray,
+    images: np.ndarray,
 ) -> None:
-    size, width, ramp = len(image), sums.shape[1] - 1 - _MARGIN, _ramp()
-    # Two sets of buffers: reading a run that is still being written would stall.
-    at_edges = np.zeros((2, 2, size + 1 + _MARGIN), np.float32)
-    for row in rows:
-        start, stop, out = spans[row, 0], spans[row, 1], image[row]
-        for number in range(len(views) + 1):
-            if number < len(views):
-                view, found, weights = (
-                    maps[views[number]],
-                    at_edges[number & 1, 0],
-                    at_edges[number & 1, 1],
-                )
-                table = sums[views[number]]
-                for first in range(start, stop + 1, _LANES):
-                    places, nearness = _edges(view, size, row, first, stop, ramp, width)
+    size, width, ramp = images.shape[1], sums.shape[2] - 1 - _MARGIN, _ramp()
+    totals, zero = np.zeros(len(slices) * _LANES, np.float32), lanes_of(0, np.float32, _LANES)
+    # A few views at a time, so that their sums stay in the first cache from row to row.
+    for first_view in range(0, len(views), _VIEWS_AT_ONCE):
+        last_view = min(first_view + _VIEWS_AT_ONCE, len(views))
+        for row in rows:
+            y = np.float32(row - (size - 1) / 2)
+            for first in range(spans[row, 0], spans[row, 1], _LANES - 1):
+                x = _run_of_edges(ramp, first, spans[row, 1], size)
+                for number in range(np.uint64(first_view), np.uint64(last_view)):
+                    view = views[number]
+                    places, nearness = _edges(maps, view, x, y, width)
                     columns = lanes_of(places, np.int32, _LANES)
-                    below, above = pick(table, columns)
-                    store(found, first, below + (places - columns) * (above - below))
-                    if by_distance:
-                        store(weights, first, nearness)
-            if number:
-                found, weights = at_edges[~number & 1, 0], at_edges[~number & 1, 1]
-                for first in range(start, stop, _LANES):
-                    overlap = load(found, first + 1, _LANES) - load(found, first, _LANES)
-                    if by_distance:
-                        overlap *= (
-                            load(weights, first + 1, _LANES) + load(weights, first, _LANES)
-                        ) * 0.5
-                    store(out, first, load(out, first, _LANES) + overlap)
+                    for s in range(len(slices)):
+                        below, above = pick(sums, (view * len(slices) + s) * sums.shape[2], columns)
+                        found = below + (places - columns) * (above - below)
+                        if by_distance:
+                            found = (next_lane(found) - found) * (next_lane(nearness) + nearness)
+                        store(totals, s * _LANES, load(totals, s * _LANES, _LANES) + found)
+                for s in range(len(slices)):
+                    total, at = (
+                        load(totals, s * _LANES, _LANES),
+                        (s * size + row) * images.shape[2] + first,
+                    )
+                    # With no weights, the difference of the sums is the sum of the differences.
+                    overlap = (
+                        where(ramp < _LANES - 1, total * 0.5, 0)
+                        if by_distance
+                        else next_lane(total) - total
+                    )
+                    store(images, at, load(images, at, _LANES) + overlap)
+                    store(totals, s * _LANES, zero)
 
 
 @kernel
@@ -201,7 +215,8 @@ def _scatter(steps: np.ndarray, spans: np.ndarray, maps: np.ndarray, sums: np.nd
         for row in range(size):
             start, stop, own = spans[row, 0], spans[row, 1], steps[row]
             for first in range(start, stop + 1, _LANES):
-                places, _ = _edges(maps[number], size, row, first, stop, ramp, width)
+                x = _run_of_edges(ramp, first, stop, size)
+                places, _ = _edges(maps, number, x, np.float32(row - (size - 1) / 2), width)
                 whole = lanes_of(places, np.int32, _LANES)
                 store(columns, first, whole)
                 store(parts, first, places - whole)

@@ -129,10 +129,16 @@ class Scan:
 
     def slices(self, of_row: Callable[[int], np.ndarray], stage: str) -> np.ndarray:
         """(row, y, x) float32, from a function of a row's number."""
+        each = [slice(row, row + 1) for row in range(self.sinogram.shape[1])]
+        return self.grouped_slices(lambda rows: of_row(rows.start), each, stage)
+
+    def grouped_slices(
+        self, of_rows: Callable[[slice], np.ndarray], groups: list[slice], stage: str
+    ) -> np.ndarray:
         volume = np.empty((self.sinogram.shape[1], self.size, self.size), np.float32)
         runner = self.runner if len(volume) > 3 else Runner(1, self.runner.progress)
-        for row, image in enumerate(runner.map(of_row, range(len(volume)), stage)):
-            volume[row] = image
+        for rows, images in zip(groups, runner.map(of_rows, groups, stage), strict=True):
+            volume[rows] = images
         return volume
 
     def shaped(self, volume: np.ndarray) -> np.ndarray:
