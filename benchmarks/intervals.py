@@ -15,7 +15,7 @@ import voxmeans
 from voxmeans import _interval
 
 RULE_OF = {"adaptive": "adaptive", "kmeans": "nearest", "grid": "nearest"}
-QUANTILE = 0.97  # for one class, so that all the classes of a scan are covered nine times in ten
+QUANTILE = 0.985  # for one class, so that all the classes of a scan are covered nine times in ten
 
 
 def segmented(seeds):

@@ -79,7 +79,7 @@ def groups_of(probes: Probes) -> Groups | None:
     usual, noise = float(np.median(gaps)), float(np.linalg.norm(balanced.noise))
     spread = usual * (1.48 if len(values) == 1 else 1.15)
     # Partial volume leaves values just beyond the noise, long before it fills the gaps.
-    n_between = (gaps > min(7 * usual + (step + 1e-3 * unit) / 2, least / 2)).sum()
+    n_between = (gaps > min(7 * usual + (step + 1e-3 * unit) / 2, least / 3)).sum()
     is_tight = 10 * usual < least and n_between <= 1 + len(gaps) // 5000
     # In a pattern too fine for any flat ground, the edges pass for noise.
     is_fine = noise > 2 * spread and least > 4 * spread and not probes.is_saturated.mean() > 0.3

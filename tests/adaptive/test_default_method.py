@@ -213,3 +213,8 @@ def test_a_photograph_keeps_its_main_colours(name):
     picture = getattr(skimage.data, name)()[::2, ::2]
     ours, plain = (voxmeans.segment(picture, 6, method=m) for m in ("adaptive", "kmeans"))
     assert (ours == plain).mean() > 0.85
+
+
+def test_a_rare_phase_midway_between_two_sharp_ones(rng):
+    truth = blobs(rng, (48, 48, 48), [0.2, 0.02], 4)
+    assert error(scanned(rng, truth, [100, 195, 146], 10, blur=0), truth) < 0.01

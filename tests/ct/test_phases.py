@@ -44,9 +44,12 @@ def test_the_size_comes_with_its_curve(criterion):
     geometry = ct.ParallelBeam(np.arange(16) * 11.25, pixel_size=1 / 48)
     sinogram = ct.phantoms.circles(5).sinogram(geometry, 48, photons=1e4)
     curve = ct.select_size(sinogram, geometry, criterion=criterion)
-    best = curve.scores.argmin() if criterion == "held-out" else curve.scores.argmax()
-    assert (curve.sizes[0], curve.sizes[best]) == (12, curve.size)
-    assert curve.size >= 48 or criterion == "gpi"
+    assert (curve.sizes[0], curve.sizes[-1], len(curve.scores)) == (12, 96, len(curve.sizes))
+    if criterion == "gpi":
+        assert curve.size == curve.sizes[curve.scores.argmax()]
+    else:
+        assert curve.size >= 48
+        assert curve.scores[0] > 2 * curve.scores.min()
 
 
 @pytest.mark.parametrize("n_views", [8, 90])

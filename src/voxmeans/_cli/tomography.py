@@ -76,7 +76,7 @@ def run(source: Path, command: str, values: Values) -> None:
             "sizes": curve.sizes.tolist(),
             "scores": curve.scores.tolist(),
         }
-        notes.append(f"Held-out views are best predicted at a size of {curve.size}.")
+        notes.append(f"Held-out views support a size of {curve.size}.")
     if path := values["save_image"] if phases else output:
         io.write(path, image, like=scan, labels=False, overwrite=force)
     if phases:

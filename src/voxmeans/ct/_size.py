@@ -21,6 +21,7 @@ from voxmeans.ct._segment import phases_of, route_for
 _FOLDS = 4
 _MOST_HELD_OUT = 8  # views in a fold
 _SMALLEST = 12
+_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +110,13 @@ def select_size(
         trials,
         "Trying sizes",
     )
-    scores = np.sqrt(np.reshape(list(misfits), (-1, _FOLDS)).mean(axis=1))
-    return SizeCurve(ladder[scores.argmin()], np.array(ladder), scores, criterion)
+    by_fold = np.sqrt(np.reshape(list(misfits), (-1, _FOLDS)))
+    scores = by_fold.mean(axis=1)
+    # Without some of its views, a scan supports less detail than it does with all. So a finer grid
+    # is taken unless it predicts clearly worse.
+    excess = by_fold - by_fold[scores.argmin()]
+    is_as_good = excess.mean(axis=1) <= excess.std(axis=1, ddof=1) + _TOLERANCE * scores.min()
+    return SizeCurve(ladder[np.flatnonzero(is_as_good)[-1]], np.array(ladder), scores, criterion)
 
 
 def _held_out(scan: Scan, fold: int, k: int, method: str) -> float:
