@@ -6,10 +6,11 @@ BIN := $(VENV)/bin
 
 demo: $(VENV)/.has-all
 	mkdir -p demo
-	$(BIN)/voxmeans phantom mosaic -o demo/mosaic.png --labels demo/truth.png --force
-	$(BIN)/voxmeans segment demo/mosaic.png -o demo/labels.png -k 5 --features histogram --force
-	$(BIN)/voxmeans compare demo/labels.png demo/truth.png
-	@echo "Look at demo/mosaic.png and demo/labels.png."
+	$(BIN)/voxmeans phantom rock -o demo/rock.tif --labels demo/truth.tif --force
+	$(BIN)/voxmeans segment demo/rock.tif -o demo/labels.tif --force \
+		--preview demo/preview.png --report demo/report.html
+	$(BIN)/voxmeans compare demo/labels.tif demo/truth.tif
+	@echo "Look at demo/preview.png, or open demo/report.html."
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q
@@ -21,7 +22,9 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/kmeans.py
+	for name in kmeans grid points adaptive intervals files tomography; do \
+		$(BIN)/python benchmarks/$$name.py || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -40,13 +40,20 @@ def trial(points, labels):
     k = len(np.unique(labels))
     peer = partial(KMeans, k, random_state=0)
     found = [voxmeans.cluster(points, k, refine=refine).centers for refine in (True, False)]
+    found.append(voxmeans.cluster(points, k, grid_size="gpi", refine=False).centers)
     found += [peer(n_init=n_init).fit(points).cluster_centers_ for n_init in (1, 10)]
     return [one_each(points, labels, centers) for centers in found], voxmeans.cluster(
         points
     ).n_clusters
 
 
-COLUMNS = ("voxmeans", "paper's boxes alone", "sklearn, 1 start", "sklearn, 10 starts")
+COLUMNS = (
+    "voxmeans",
+    "boxes alone",
+    "boxes of the GPI size",
+    "sklearn, 1 start",
+    "sklearn, 10 starts",
+)
 
 
 def labelled_sets(folder):

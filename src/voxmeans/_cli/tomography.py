@@ -1,8 +1,6 @@
 """A run of `voxmeans reconstruct`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
@@ -11,96 +9,42 @@ import voxmeans
 from voxmeans import ct, io
 from voxmeans._atomic import check_destination
 from voxmeans._blocks import Progress
-from voxmeans._cli import display, flags, outcome, results, spreadsheet
-from voxmeans.io._units import MILLIMETRES, standard_unit
-
-Values = dict[str, Any]
+from voxmeans._cli import beamline, display, flags, outcome, results, spreadsheet
+from voxmeans._cli.beamline import Values
 
 _INPUTS = ("angles", "flats", "darks")
 _OUTPUTS = ("output", "save_image", "report", "preview", "csv")
 
 
 def run(source: Path, command: str, values: Values) -> None:
-    output, force = values["output"], values["force"]
     outputs = [values[name] for name in _OUTPUTS if values[name]]
     flags.check_distinct([source, *(values[name] for name in _INPUTS)], outputs)
     for path in outputs:
-        check_destination(path, overwrite=force)
-    projections = _read(source, values)
+        check_destination(path, overwrite=values["force"])
+    projections = beamline.read(source, values)
+    image_path = values["save_image" if values["segment"] else "output"]
     shape = (*projections.data.shape[1:-1], 2, 2)
-    io.check_writable(
-        output, shape, np.uint8 if values["segment"] else np.float32, labels=False, overwrite=force
-    )
-    if values["save_image"]:
-        io.check_writable(values["save_image"], shape, np.float32, labels=False, overwrite=force)
+    for path in filter(None, {values["output"], image_path}):
+        dtype = np.float32 if path == image_path else np.uint8
+        io.check_writable(path, shape, dtype, labels=False, overwrite=values["force"])
 
     with display.progress() as progress:
-        sinogram, geometry, notes = _prepared(projections, values, progress)
-        shared = flags.given(
-            beam_hardening=values["beam_hardening"], workers=values["workers"], progress=progress
-        )
-        shared |= flags.given(n_clusters=values["n_clusters"], method=values["method"])
-        curve = None
-        if values["size"] == "auto" or (values["report"] and len(sinogram) >= 8):
-            route: Values = {} if values["segment"] else {"method": "auto"}
-            curve = ct.select_size(sinogram, geometry, **{**shared, **route})
-        size = curve.size if curve and values["size"] == "auto" else values["size"]
-        shared |= flags.given(
-            size=size,
-            voxel_size=values["voxel_size"],
-            filter_name=values["filter_name"],
-            num_iter=values["num_iter"],
-        )
-        phases = ct.find_phases(sinogram, geometry, **shared) if values["segment"] else None
-        image = phases.image if phases else ct.reconstruct(sinogram, geometry, **shared)
-        scan = _placed(image, geometry, sinogram.shape[-1], projections, values)
-        # The intervals hold for noise, not for the faults of few views.
-        model = phases.model if phases and phases.method == "fbp" else None
-        rows = phases and voxmeans.measure(
-            phases.labels, image, spacing=scan.spacing, model=model, workers=values["workers"]
-        )
+        sinogram, geometry, notes = beamline.prepared(projections, values, progress)
+        options, curve = _options(sinogram, geometry, values, progress)
+        phases = ct.find_phases(sinogram, geometry, **options) if values["segment"] else None
+        image = phases.image if phases else ct.reconstruct(sinogram, geometry, **options)
+        scan = beamline.placed(image, geometry, sinogram.shape[-1], projections, values)
+        result = outcome.of_run(command, _settings(values), source, values["output"], scan)
+        result |= {"center": geometry.center, "size": image.shape[-1], "notes": notes}
+        if curve:
+            points = {"sizes": curve.sizes.tolist(), "scores": curve.scores.tolist()}
+            result["size_curve"] = {"size": curve.size} | points
+            notes.append(f"Held-out views support a size of {curve.size}.")
+        if image_path:
+            io.write(image_path, image, like=scan, labels=False, overwrite=values["force"])
+        if phases:
+            _deliver(phases, scan, sinogram, result, values)
 
-    settings = {
-        name: str(value) if isinstance(value, Path) else value
-        for name, value in values.items()
-        if name not in (*_OUTPUTS, "as_json", "force", "workers")
-    }
-    result = outcome.of_run(command, settings, source, output, scan) | {
-        "center": geometry.center,
-        "size": image.shape[-1],
-        "notes": notes,
-    }
-    if curve:
-        result["size_curve"] = {
-            "size": curve.size,
-            "sizes": curve.sizes.tolist(),
-            "scores": curve.scores.tolist(),
-        }
-        notes.append(f"Held-out views support a size of {curve.size}.")
-    if path := values["save_image"] if phases else output:
-        io.write(path, image, like=scan, labels=False, overwrite=force)
-    if phases:
-        notes.append(
-            f"The route was {phases.method}, with a beam-hardening factor of "
-            f"{phases.beam_hardening:.3g}."
-        )
-        result |= outcome.of_model(phases.model) | {
-            "route": phases.method,
-            "beam_hardening": phases.beam_hardening,
-            "classes": rows,
-        }
-        io.write(output, phases.labels, like=scan, overwrite=force)
-        outcome.draw(
-            result,
-            image,
-            phases.labels,
-            report=values["report"],
-            preview=values["preview"],
-            overwrite=force,
-            sinogram=sinogram,
-        )
-        if values["csv"]:
-            spreadsheet.write_csv(values["csv"], spreadsheet.class_rows([result]), overwrite=force)
     if values["as_json"]:
         display.print_json(result)
     elif phases:
@@ -109,105 +53,55 @@ def run(source: Path, command: str, values: Values) -> None:
         click.echo("\n".join(notes))
 
 
-def _read(source: Path, values: Values) -> ct.Projections:
-    projections = ct.read_projections(source)
-    given: Values = {name: _frames(values[name]) for name in ("flats", "darks") if values[name]}
-    n_views = len(projections.data)
-    if projections.data.shape[1:-1] == (1,):  # one row makes a picture, not a stack of one
-        given["data"] = projections.data[:, 0]
-    if projections.pixel_size and values["unit"] and not values["pixel_size"]:
-        if (unit := standard_unit(values["unit"])) not in MILLIMETRES:
-            raise ValueError(f"The file's pixel size cannot be put in {unit}; give --pixel-size.")
-        given["pixel_size"] = projections.pixel_size / MILLIMETRES[unit]
-    if values["angles"]:
-        given["angles_deg"] = _angles(values["angles"])
-    elif values["arc"]:
-        given["angles_deg"] = np.arange(n_views) * values["arc"] / n_views
-    elif projections.angles_deg is None:
-        raise ValueError(f"{source} holds no angles; give --angles FILE, or --arc 180 or 360.")
-    return replace(projections, **given)
-
-
-def _frames(path: Path) -> np.ndarray:
-    if path.suffix.lower() == ".npy":
-        return np.load(path)
-    scan = io.read(path)
-    # Three or four frames are often saved as the channels of one.
-    return np.moveaxis(scan.data, -1, 0) if scan.channel_axis == -1 else scan.data
-
-
-def _angles(path: Path) -> np.ndarray:
-    if path.suffix.lower() == ".npy":
-        return np.load(path).ravel()
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-        angles = np.array(
-            [float(line) for line in lines if line.strip() and not line.startswith("#")]
-        )
-    except ValueError as error:
-        raise ValueError(
-            f"{path} must hold one angle on each line, with a decimal point."
-        ) from error
-    return angles
-
-
-def _prepared(
-    projections: ct.Projections, values: Values, progress: Progress | None
-) -> tuple[np.ndarray, ct.ParallelBeam | ct.FanBeam, list[str]]:
-    """The line integrals, their geometry with its centre, and what there is to say of them."""
-    pixel_size = values["pixel_size"] or projections.pixel_size
-    if values["source_origin"] and not pixel_size:
-        raise ValueError("A fan beam needs --pixel-size, in the unit of its distances.")
-    given = {
-        "angles_deg": projections.angles_deg,
-        "center": values["center"],
-        "pixel_size": pixel_size or 1.0,
-    }
-    distances = flags.given(
-        source_origin=values["source_origin"], source_detector=values["source_detector"]
-    )
-    geometry = ct.FanBeam(**given, **distances) if distances else ct.ParallelBeam(**given)
-
-    sinogram, notes = projections.data, []
-    if projections.are_counts if values["counts"] is None else values["counts"]:
-        options = {"remove_stripes": values["remove_stripes"], "workers": values["workers"]}
-        sinogram, n_repaired = ct.prepare(
-            sinogram, projections.flats, projections.darks, **options, progress=progress
-        )
-        if (
-            values["counts"] is None
-            and projections.flats is None
-            and n_repaired > 0.05 * sinogram.size
-        ):
-            raise ValueError(
-                "The detector's ends are bright, yet many values are not counts, so the "
-                "projections "
-                "look transposed; their axes must be (angle, [row,] column)."
-            )
-        source = "air at the detector's end" if projections.flats is None else "the flats"
-        notes.append(
-            f"The projections are counts, corrected by {source}; {n_repaired} readings were "
-            "repaired."
-        )
-    else:
-        notes.append("The projections are line integrals.")
-    if geometry.center is None:
-        geometry = replace(geometry, center=ct.find_center(sinogram, geometry))
-        notes.append(f"The centre of rotation was found at column {geometry.center:.2f}.")
-    return sinogram, geometry, notes
-
-
-def _placed(
-    image: np.ndarray,
+def _options(
+    sinogram: np.ndarray,
     geometry: ct.ParallelBeam | ct.FanBeam,
-    width: int,
-    projections: ct.Projections,
     values: Values,
-) -> io.Scan:
-    """The slices with their spacing, if that is known. Detector pixels are taken to be square."""
-    if not (values["pixel_size"] or projections.pixel_size):
-        return io.Scan(image)
-    row_height = geometry.pixel_size / geometry.magnification
-    step = values["voxel_size"] or row_height * width / image.shape[-1]
-    unit = values["unit"] or (None if values["pixel_size"] else "mm")
-    return io.Scan(image).with_spacing((row_height, step, step)[-image.ndim :], unit)
+    progress: Progress | None,
+) -> tuple[Values, ct.SizeCurve | None]:
+    """The keywords of the reconstruction, and the size curve if the size or a report needs it."""
+
+    def given(*names: str) -> Values:
+        return flags.given(progress=progress, **{name: values[name] for name in names})
+
+    shared = ("beam_hardening", "workers", "n_clusters")
+    options = given(*shared, "method", "size", "voxel_size", "filter_name", "num_iter")
+    if values["size"] != "auto" and not (values["report"] and len(sinogram) >= 8):
+        return options, None
+    curve = ct.select_size(sinogram, geometry, **given(*shared, *["method"] * values["segment"]))
+    if values["size"] == "auto":
+        options["size"] = curve.size
+    return options, curve
+
+
+def _settings(values: Values) -> Values:
+    return {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in values.items()
+        if name not in (*_OUTPUTS, "as_json", "force", "workers")
+    }
+
+
+def _deliver(
+    phases: ct.Phases, scan: io.Scan, sinogram: np.ndarray, result: outcome.Result, values: Values
+) -> None:
+    """Measure the phases, add them to the result, and write what was asked for."""
+    force, route, factor = values["force"], phases.method, phases.beam_hardening
+    # The intervals hold for noise, not for the faults of few views.
+    model = phases.model if route == "fbp" else None
+    rows = voxmeans.measure(
+        phases.labels, phases.image, spacing=scan.spacing, model=model, workers=values["workers"]
+    )
+    result["notes"].append(f"The route was {route}, with a beam-hardening factor of {factor:.3g}.")
+    result |= outcome.of_model(phases.model) | {
+        "route": route,
+        "beam_hardening": factor,
+        "classes": rows,
+    }
+    io.write(values["output"], phases.labels, like=scan, overwrite=force)
+    pictures = {name: values[name] for name in ("report", "preview")}
+    outcome.draw(
+        result, phases.image, phases.labels, **pictures, overwrite=force, sinogram=sinogram
+    )
+    if values["csv"]:
+        spreadsheet.write_csv(values["csv"], spreadsheet.class_rows([result]), overwrite=force)
