@@ -14,8 +14,8 @@ _PAIRS = 1 << 16
 # The logarithm of the half-width is linear in these traits of a class.
 TRAITS = ("1", "border", "fraction", "contrast", "blur", "all borders", "middle", "volume")
 RULES = {
-    "adaptive": (1.55, 1.46, 0.91, -1.29, 0.77, -0.34, -0.08, 0.76),
-    "nearest": (1.94, 0.36, 0.43, -1.58, 0.0, 0.23, -0.32, 0.09),
+    "adaptive": (0.64, 0.59, 0.31, -1.98, 1.67, 0.17, 0.07, 0.58),
+    "nearest": (1.93, 0.28, 0.22, -1.87, 0.0, 0.18, -0.34, 0.14),
 }
 
 
@@ -23,6 +23,7 @@ def intervals(labels: np.ndarray, fractions: np.ndarray, model: Model) -> np.nda
     """(2, k) bounds for the fractions of labels 1..k of a (z, y, x) array."""
     rule = RULES["adaptive" if "blur" in model.estimates else "nearest"]
     half_widths = np.exp(traits_of(labels, fractions, model) @ rule) * (len(fractions) > 1)
+    half_widths[fractions.argmax()] = half_widths.max()  # it gains what any other loses
     return np.clip([fractions - half_widths, fractions + half_widths], 0, 1)
 
 

@@ -47,7 +47,7 @@ def outline_of_image(volume: Volume, padding: Padding | None) -> Outline | None:
     if not rim.any():
         return None
     ground = np.median(block.values[:, rim], axis=1).reshape(-1, 1, 1, 1)
-    offsets = np.where(valid, block.values - ground, 0)
+    offsets = np.where(valid, block.values - ground.astype(np.float64), 0)
     bound = np.quantile(np.abs(offsets), 0.99) or np.inf  # hot pixels
     smoothed = ndimage.uniform_filter(offsets.clip(-bound, bound), (1, 3, 3, 3))
     gaps = np.linalg.norm(smoothed, axis=0)

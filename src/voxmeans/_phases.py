@@ -74,8 +74,10 @@ def groups_of(probes: Probes) -> Groups | None:
     if not all(own.size for own in members):
         return None
     means = np.array([own[:, 0] + (own - own[:, :1]).mean(axis=1) for own in members])
-    gaps = unit * np.sqrt(squared_gaps(values, means, unit).min(axis=0))
-    least = unit * np.sqrt(np.sort(squared_gaps(means.T, means, unit), axis=1)[:, 1].min())
+    gaps = np.float64(unit) * np.sqrt(squared_gaps(values, means, unit).min(axis=0))
+    least = np.float64(unit) * np.sqrt(
+        np.sort(squared_gaps(means.T, means, unit), axis=1)[:, 1].min()
+    )
     usual, noise = float(np.median(gaps)), float(np.linalg.norm(balanced.noise))
     spread = usual * (1.48 if len(values) == 1 else 1.15)
     # Partial volume leaves values just beyond the noise, long before it fills the gaps.

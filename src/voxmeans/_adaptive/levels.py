@@ -46,10 +46,11 @@ def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
     # A row for each candidate: the loss of each probe, with and without the excuse of a slope.
     losses = np.zeros((2, len(candidates), len(kept)), np.float32)
     unit = float(np.ptp(candidates, axis=0).max()) or 1.0
+    excuses = np.minimum(_EDGE_WIDTHS / unit * slopes, 1e9).astype(np.float32)
     for seen, noise in ((means, 1.5 * probes.mean_noise), (values, 3 * probes.noise)):
         gaps = squared_gaps(seen, candidates, unit) ** 0.5
         beyond = gaps - np.float32(np.hypot(np.linalg.norm(noise), 2 * spread) / unit)
-        losses[0] += np.maximum(beyond - (_EDGE_WIDTHS / unit * slopes).astype(np.float32), 0) ** 2
+        losses[0] += np.maximum(beyond - excuses, 0) ** 2
         losses[1] += np.maximum(beyond, 0) ** 2
         if seen is means:  # among sets that explain everything, the nearest to the flat ground
             losses += (0.003 * flatness + 1e-6).astype(np.float32) * gaps**2
@@ -79,7 +80,7 @@ def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
 def unexplained_share(probes: Probes, levels: np.ndarray) -> float:
     """Of the probes, those that are further from every level than noise or an edge allows."""
     unit = float(np.ptp(probes.means, axis=1).max()) or 1.0
-    gaps = unit * np.sqrt(squared_gaps(probes.means, levels, unit).min(axis=0))
+    gaps = np.float64(unit) * np.sqrt(squared_gaps(probes.means, levels, unit).min(axis=0))
     return float((gaps > _EDGE_WIDTHS * _slopes(probes) + 3 * np.linalg.norm(probes.noise)).mean())
 
 

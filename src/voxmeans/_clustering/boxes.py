@@ -46,7 +46,7 @@ def objective(cells: Cells, places: np.ndarray, size: float) -> float:
     coordinates, covered = cells.table[:3], np.zeros(cells.table.shape[1], bool)
     for place in places.astype(np.float32):
         covered |= (np.abs(coordinates - place[:, np.newaxis]) <= size / 2).all(axis=0)
-    return float(cells.table[3, covered].sum(dtype=np.float64)) / size**cells.ndim
+    return float(cells.table[3, covered].sum(dtype=np.float64)) / (size**cells.ndim or math.inf)
 
 
 def _as_boxes(places: np.ndarray) -> np.ndarray:
