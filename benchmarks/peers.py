@@ -2,6 +2,8 @@
 
 from common import THREADS  # isort: skip
 
+import itertools
+
 import cv2
 import faiss
 import numpy as np
@@ -70,3 +72,20 @@ def squared_error(table, labels):
         column = column - column.mean(dtype=np.float64)
         total += (column**2).sum() - (np.bincount(labels, column) ** 2 / counts).sum()
     return total
+
+
+def gabor(image, k):
+    """Smoothed Gabor energies at four wavelengths and four angles; k-means on 6,000 of them."""
+    image, energies = image.astype(np.float32), []
+    for wavelength, angle in itertools.product((2.83, 5.66, 11.3, 22.6), (0, 45, 90, 135)):
+        side, parts = 2 * int(1.68 * wavelength) + 1, []
+        for phase in (0, np.pi / 2):
+            taps = cv2.getGaborKernel(
+                (side, side), 0.56 * wavelength, np.radians(angle), wavelength, 1, phase
+            )
+            parts.append(cv2.filter2D(image, -1, taps - taps.mean()))
+        energies.append(cv2.GaussianBlur(np.hypot(*parts), (0, 0), max(1.5 * wavelength, 8)))
+    table = np.stack(energies, axis=-1).reshape(image.size, -1)
+    table = (table - table.mean(axis=0)) / table.std(axis=0)
+    few = table[np.random.default_rng(0).integers(len(table), size=6000)]
+    return KMeans(k, n_init=3, random_state=0).fit(few).predict(table).reshape(image.shape)

@@ -38,3 +38,10 @@ def load(folder):
         numbered = np.unique(truth, return_inverse=True)[1] + 1
         sets["sandstone"].append((image, numbered * in_view, in_view))
     return sets
+
+
+def outex(folder):
+    """A list of (image, truth from 0)."""
+    folder = Path(folder) / "outex"
+    truth = np.unique(io.read(folder / "labels.png").data, return_inverse=True)[1].astype(np.uint8)
+    return [(io.read(path).data, truth) for path in sorted(folder.glob("[0-9]*.png"))]

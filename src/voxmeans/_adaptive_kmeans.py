@@ -14,6 +14,8 @@ from voxmeans._features.space import Space
 from voxmeans._kmeans import fit_kmeans
 from voxmeans._model import Model
 from voxmeans._problem import Problem
+from voxmeans._texture.fit import MOST_TEXTURES
+from voxmeans._texture_kmeans import fit_textures
 
 MOST_CLASSES = 32  # more are a quantisation, not phases
 
@@ -22,6 +24,8 @@ _PHOTOGRAPH = 0.1  # with more of it unexplained, a colour image is not made of 
 
 
 def fit_adaptive(problem: Problem) -> Model:
+    if _has_textures(problem):
+        return fit_textures(problem)
     if not problem.is_intensity or problem.k > MOST_CLASSES:
         return _with_spatial_prior(problem)
     scene, overrides, steps = problem.scene, problem.options.overrides, voxel_steps(problem.volume)
@@ -56,6 +60,14 @@ def fit_adaptive(problem: Problem) -> Model:
     return Model(
         "adaptive", look.levels, inertia, N_ROUNDS, True, n_pixels, space, _adaptation=adaptation
     )
+
+
+def _has_textures(problem: Problem) -> bool:
+    """A chosen start, very many classes or a nearly blank image leave k-means on the windows."""
+    init = problem.options.init
+    if not (problem.is_texture and isinstance(init, str) and init == "auto"):
+        return False
+    return problem.k <= MOST_TEXTURES and problem.textures.k == problem.k
 
 
 def _is_photograph(problem: Problem, levels: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """The names and limits that options take. The command reads them without importing Numba."""
 
 METHODS = ("adaptive", "kmeans", "grid")
-FEATURE_NAMES = ("intensity", "lab", "position", "mean", "histogram")
+FEATURE_NAMES = ("intensity", "lab", "position", "mean", "texture", "histogram")
 STARTS = ("auto", "random", "k-means++", "spread", "intensity", "grid")
 
 MAX_CLUSTERS = 1024

@@ -7,19 +7,20 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._adaptive.adaptation import Adaptation, BlockShares
+from voxmeans._adaptive.adaptation import Adaptation
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.scene import Scene
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import NO_HALO, Progress, Runner, Shape
+from voxmeans._blocks import NO_HALO, Progress, Runner
 from voxmeans._choices import MAX_CLUSTERS, METHODS
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
 from voxmeans._features.space import Space
 from voxmeans._label import label_volume
 from voxmeans._model_file import load_record, save_record
-from voxmeans._probabilities import all_shares, distance_sharer, likeliest_labels
+from voxmeans._probabilities import Sharer, distance_sharer, texture_sharer
 from voxmeans._region import open_region
+from voxmeans._texture.classes import Textures
 from voxmeans._volume import NothingValidError, Volume
 
 
@@ -65,6 +66,7 @@ class Model:
     _skips_padding: bool = field(default=False, repr=False)
     _adaptation: Adaptation | None = field(default=None, repr=False)
     _prior: Strengths | None = field(default=None, repr=False)
+    _textures: Textures | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         centers = np.array(self.centers, np.float64)
@@ -85,7 +87,8 @@ class Model:
         """The "smoothing", "blur" and "noise" that the adaptive method estimated or was given."""
         if self._adaptation:
             return self._adaptation.estimates
-        return {"smoothing": self._prior.smoothing} if self._prior else {}
+        prior = self._prior or self._textures
+        return {"smoothing": prior.smoothing} if prior else {}
 
     def predict(
         self,
@@ -150,7 +153,7 @@ class Model:
         [[[1.0, 0.0], [0.5, 0.5]]]
         """
         volume, runner = self._open(image, mask, spacing, channel_axis), Runner(workers, progress)
-        return all_shares(volume, *self._sharer(volume, runner), self.n_clusters, runner)
+        return self._sharer(volume, runner).probabilities(volume, runner)
 
     def correct(
         self,
@@ -203,23 +206,27 @@ class Model:
     def _label(
         self, volume: Volume, runner: Runner, scene: Callable[[], Scene] | None = None
     ) -> np.ndarray:
-        if not (self._adaptation or self._prior):
+        if not (self._adaptation or self._prior or self._textures):
             return label_volume(volume, self._space, self.centers, runner)
-        return likeliest_labels(
-            volume, *self._sharer(volume, runner, scene), self.n_clusters, runner
-        )
+        return self._sharer(volume, runner, scene).labels(volume, runner)
 
     def _sharer(
         self, volume: Volume, runner: Runner, scene: Callable[[], Scene] | None = None
-    ) -> tuple[BlockShares, Shape]:
+    ) -> Sharer:
         """`scene` gives the volume's scene, if a fit has already made it."""
         space, adaptation = self._space, self._adaptation
+        if self._textures:
+            return texture_sharer(volume, space, self._textures)
         if adaptation:
+            k, n_channels = self.centers.shape
             try:
                 own = scene() if scene else Scene.of(volume, adaptation.degree, runner)
             except NothingValidError:
-                return lambda block: np.zeros((self.n_clusters, *block.core_shape), "f4"), NO_HALO
-            return adaptation.sharer(adaptation.matched(own, self.centers), space.spacing)
+                return Sharer.of(
+                    lambda block: np.zeros((k, *block.core_shape), "f4"), NO_HALO, k, 1
+                )
+            own = adaptation.matched(own, self.centers)
+            return Sharer.of(*adaptation.sharer(own, space.spacing), k, n_channels)
         # The features of neighbouring pixels are not independent: count at most three of them.
         variance = self.inertia * space.unit**2 / max(self.n_pixels, 1) / min(len(space.offset), 3)
         return distance_sharer(volume, space, self.centers, max(variance, 1e-12), self._prior)
@@ -239,6 +246,10 @@ class Model:
             self._adaptation.check(self.n_clusters, self._space.n_channels)
         if self._prior:
             self._prior.check()
+        if self._textures:
+            if not self._space.texture:
+                raise ValueError("the textures have no filters")
+            self._textures.check(self.n_clusters, self._space.texture.bank.n_traits)
         if self.method not in METHODS:
             raise ValueError(f"{self.method!r} is no method")
         if self.centers.shape[1:] != (len(self._space.offset),):

@@ -32,7 +32,7 @@ class Options:
     k: int | None
     method: str
     weights: dict[str, float]
-    radius: int
+    radius: int | None
     n_bins: int
     init: str | np.ndarray
     grid_size: float | str
@@ -84,7 +84,7 @@ class Options:
             k if isinstance(start, str) else len(start),
             one_of("method", method, METHODS),
             _weights(features),
-            DEFAULT_RADIUS if radius is None else whole_number("radius", radius, 0, MAX_RADIUS),
+            None if radius is None else whole_number("radius", radius, 0, MAX_RADIUS),
             whole_number("n_bins", n_bins, 2, MAX_BINS),
             start,
             check_grid_size(grid_size),

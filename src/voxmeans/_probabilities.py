@@ -1,5 +1,7 @@
 """Class probabilities, block by block, and the labels that follow from them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from voxmeans._adaptive.adaptation import BlockShares, on_grid
@@ -7,14 +9,51 @@ from voxmeans._adaptive.relax import Strengths, likeliest, smoothed_choices
 from voxmeans._blocks import Box, Runner, Shape
 from voxmeans._features.space import Space
 from voxmeans._label import label_blocks
-from voxmeans._volume import Block, Volume
+from voxmeans._texture.classes import Textures
+from voxmeans._texture.interpolation import CellValues
+from voxmeans._volume import Block, BlockLabeller, Volume
 
 _BLOCK_BYTES = 64 << 20
 
 
+@dataclass(frozen=True)
+class Sharer:
+    """Gives the probabilities of a block, and its labels.
+
+    A halo holds nearly all, not all, of the influence. So the size of the blocks is set by the
+    shape and the model alone.
+    """
+
+    shares: BlockShares
+    label: BlockLabeller
+    k: int
+    halo: Shape
+    size: int
+
+    @classmethod
+    def of(cls, shares: BlockShares, halo: Shape, k: int, n_channels: int) -> "Sharer":
+        def label(block: Block, labels: np.ndarray) -> None:
+            labels.reshape(block.core_shape)[:] = likeliest(shares(block))
+
+        most = _BLOCK_BYTES // (8 * k + 28 * n_channels + 8)
+        return cls(shares, label, k, halo, min(most, 1 << (20 if halo[0] else 16)))
+
+    def labels(self, volume: Volume, runner: Runner) -> np.ndarray:
+        return label_blocks(volume, self.label, self.k, self.size, self.halo, runner)
+
+    def probabilities(self, volume: Volume, runner: Runner) -> np.ndarray:
+        probabilities = np.empty((*volume.shape, self.k), np.float32)
+
+        def fill(box: Box) -> None:
+            probabilities[box] = np.moveaxis(self.shares(volume.read(box, self.halo)), 0, -1)
+
+        runner.run(fill, volume.boxes(self.size, self.halo), "Finding probabilities")
+        return probabilities.reshape(*volume.image_shape, self.k)
+
+
 def distance_sharer(
     volume: Volume, space: Space, centers: np.ndarray, variance: float, prior: Strengths | None
-) -> tuple[BlockShares, Shape]:
+) -> Sharer:
     """Round Gaussian classes about k-means centres, with `variance` in the space's own scale."""
     grid = space.grid(volume)
     strengths = on_grid(prior or Strengths((0.0,) * 3, (0.0,) * 3, 0.0), space.spacing, volume)
@@ -27,32 +66,26 @@ def distance_sharer(
         valid = None if block.valid is None else block.valid[wider.core]
         return smoothed_choices(np.fmax(log_odds, -1e6), valid, strengths)[:, *core]
 
-    return shares, tuple(map(sum, zip(space.halo(grid), strengths.halo, strict=True)))
+    halo = tuple(map(sum, zip(space.halo(grid), strengths.halo, strict=True)))
+    return Sharer.of(shares, halo, len(centers), volume.n_channels)
 
 
-def likeliest_labels(
-    volume: Volume, shares: BlockShares, halo: Shape, k: int, runner: Runner
-) -> np.ndarray:
+def texture_sharer(volume: Volume, space: Space, textures: Textures) -> Sharer:
+    space.halo(space.grid(volume))  # refuses an image that the filters do not suit
+    assert space.texture
+    bank = space.texture.bank
+
+    def of_cells(block: Block) -> CellValues:
+        return textures.soft_shares(bank.cells(block, (1, 1, 1)))
+
+    def shares(block: Block) -> np.ndarray:
+        values = of_cells(block).over(block.box)
+        values /= np.maximum(values.sum(axis=0), np.float32(1e-9))
+        return values if block.valid is None else values * block.valid[block.core]
+
     def label(block: Block, labels: np.ndarray) -> None:
-        labels.reshape(block.core_shape)[:] = likeliest(shares(block))
+        of_cells(block).label(block.box, labels)
 
-    return label_blocks(volume, label, k, _block_size(volume, k, halo), halo, runner)
-
-
-def all_shares(
-    volume: Volume, shares: BlockShares, halo: Shape, k: int, runner: Runner
-) -> np.ndarray:
-    """(..., k) float32, from the same blocks as the labels."""
-    probabilities = np.empty((*volume.shape, k), np.float32)
-
-    def fill(box: Box) -> None:
-        probabilities[box] = np.moveaxis(shares(volume.read(box, halo)), 0, -1)
-
-    runner.run(fill, volume.boxes(_block_size(volume, k, halo), halo), "Finding probabilities")
-    return probabilities.reshape(*volume.image_shape, k)
-
-
-def _block_size(volume: Volume, k: int, halo: Shape) -> int:
-    """Set by the shape and the model alone: a halo holds nearly all, not all, of the influence."""
-    most = _BLOCK_BYTES // (8 * k + 28 * volume.n_channels + 8)
-    return min(most, 1 << (20 if halo[0] else 16))
+    halo = bank.in_voxels(textures.reach)
+    size = 1 << 21 if halo[0] else max(1 << 18, (12 * max(halo)) ** 2)
+    return Sharer(shares, label, len(textures.means), halo, min(size, 1 << 22))

@@ -16,6 +16,8 @@ from voxmeans._options import Options, require_distinct
 from voxmeans._phases import find_image_peaks, find_phases
 from voxmeans._probes import Probes, take_probes
 from voxmeans._summary import Summary, summarise_levels, summarise_sample
+from voxmeans._texture.fit import Found, find_textures
+from voxmeans._texture.survey import Survey, survey
 from voxmeans._volume import Volume
 
 _PROBES = 1 << 14
@@ -35,6 +37,10 @@ class Problem:
         return list(self.options.weights) == ["intensity"]
 
     @property
+    def is_texture(self) -> bool:
+        return list(self.options.weights) == ["texture"]
+
+    @property
     def is_one_value(self) -> bool:
         return self.is_intensity and self.volume.n_channels == 1
 
@@ -45,6 +51,14 @@ class Problem:
     @cached_property
     def scene(self) -> Scene:
         return Scene.of(self.volume, self.options.shading, self.runner)
+
+    @cached_property
+    def survey(self) -> Survey:
+        return survey(self.volume, self.options.radius, self.runner)
+
+    @cached_property
+    def textures(self) -> Found:
+        return find_textures(self.survey, self.options.k)
 
     @cached_property
     def levels(self) -> Levels:
@@ -66,7 +80,7 @@ class Problem:
     def summary(self) -> Summary:
         if self.is_one_value:
             return summarise_levels(self.volume, self.levels)
-        return summarise_sample(self.volume, self.options, self.runner)
+        return summarise_sample(self.volume, self.options, lambda: self.survey, self.runner)
 
     @cached_property
     def cells(self) -> Cells:
@@ -86,11 +100,13 @@ class Problem:
 
     @cached_property
     def evidence(self) -> Evidence | None:
-        return None if self.options.k else Evidence.of_valleys(self.peaks)
+        if self.options.k:
+            return None
+        return self.textures.evidence if self.is_texture else Evidence.of_valleys(self.peaks)
 
     @cached_property
     def k(self) -> int:
-        return self.options.k or count_peaks(self.peaks)
+        return self.options.k or (self.textures.k if self.is_texture else count_peaks(self.peaks))
 
     def require_distinct(self) -> None:
         if self.is_one_value:

@@ -48,11 +48,11 @@ def fit(
         "adaptive" allows for noise, blur, shading, class sizes, padding and hot pixels. The others
         class each pixel by its nearest centre: of plain k-means, or of grid-based k-means.
     features : str, sequence of str, or {str: float}
-        "intensity", "lab", "position", "mean" or "histogram". In a mix, each is divided by its
-        spread and multiplied by its weight.
+        "intensity", "lab", "position", "mean", "histogram" or "texture". In a mix, each is divided
+        by its spread and multiplied by its weight.
     radius : int, optional
-        Half the width of the window of "mean" and "histogram", in pixels along the finest axis.
-        The default, 4, is a 9x9 window.
+        Half the width of the window of "mean", "histogram" and "texture", in pixels along the
+        finest axis. The default is 4, a 9x9 window; "texture" chooses its own.
     n_bins : int
         Bins in the histogram of each channel.
     init : {"auto", "random", "k-means++", "spread", "intensity", "grid"} or (k, d) array_like

@@ -186,6 +186,22 @@ def count_bits(_: Any, bits: Any) -> Compiled:
 
 
 @_operation
+def magnitude(_: Any, value: Any) -> Compiled:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _call(builder, "fabs", args[0].type, args[0])
+
+    return value(value), emit
+
+
+@_operation
+def square_root(_: Any, value: Any) -> Compiled:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _call(builder, "sqrt", args[0].type, args[0])
+
+    return value(value), emit
+
+
+@_operation
 def lane_sum(_: Any, value: Any) -> Compiled:
     """The sum of a power of two of float lanes, by halves: the same on every processor."""
 

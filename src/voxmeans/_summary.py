@@ -1,6 +1,6 @@
 """The bounded summary that a fit works on: a value histogram, or a sample of feature vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,12 @@ from voxmeans._blocks import Box, Runner
 from voxmeans._clustering.lloyd import Partition, Points, assign
 from voxmeans._features.base import Setup
 from voxmeans._features.space import Space, block_size, grid_of
+from voxmeans._features.texture import Texture
 from voxmeans._levels import Levels
 from voxmeans._model import Model
-from voxmeans._options import Options
+from voxmeans._options import DEFAULT_RADIUS, Options
 from voxmeans._sample import draw_sample, spread_indices
+from voxmeans._texture.survey import Survey
 from voxmeans._volume import Volume
 
 _LEAST_SAMPLE = 4096
@@ -61,17 +63,21 @@ def summarise_levels(volume: Volume, levels: Levels) -> Summary:
     return Summary(space, space.points(values[np.newaxis], levels.counts), values, whole=True)
 
 
-def summarise_sample(volume: Volume, options: Options, runner: Runner) -> Summary:
+def summarise_sample(
+    volume: Volume, options: Options, survey: Callable[[], Survey], runner: Runner
+) -> Summary:
     grid, k = grid_of(volume, volume.spacing), options.k or 1
-    reach = options.radius * grid.finest
+    reach = (DEFAULT_RADIUS if options.radius is None else options.radius) * grid.finest
     halo = grid.radii(reach * options.windowed)
+    if "texture" in options.weights:
+        halo = Texture.of(survey()).halo(grid)
     wanted = max(int(np.clip(volume.size // 256, _LEAST_SAMPLE, _MOST_SAMPLE)), 64 * k)
     boxes = volume.boxes(block_size(volume, halo, 8 * volume.n_channels + 32 * any(halo)), halo)
     sample = draw_sample(volume, boxes, wanted, runner)
     values = sample.values
     if options.windowed and sample.share < 1 and (values == values[:, :1]).all():
         values = np.concatenate([values, *_extremes(volume, boxes, runner)], axis=1)
-    setup = Setup(values, grid, reach, options.n_bins)
+    setup = Setup(values, grid, reach, options.n_bins, survey)
     space, points = Space.fit(options.weights, setup, volume, sample, runner)
     points.weights[:] = 1 / sample.share
     brightness = sample.values.mean(axis=0, dtype=np.float64)

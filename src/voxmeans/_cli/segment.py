@@ -56,7 +56,7 @@ _FIT_FLAGS = (
 @click.option(
     "--radius",
     type=click.IntRange(0, choices.MAX_RADIUS),
-    help="Half the width of the window, in pixels.  [default: 4]",
+    help="Half the width of the window, in pixels.  [default: 4; texture chooses its own]",
 )
 @click.option(
     "--n-bins", type=click.IntRange(2, choices.MAX_BINS), help="Histogram bins.  [default: 16]"

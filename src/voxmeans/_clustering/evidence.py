@@ -1,5 +1,6 @@
 """Why a number of classes was chosen."""
 
+import math
 from dataclasses import dataclass, replace
 
 from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
@@ -15,9 +16,10 @@ class Evidence:
     ----------
     n_clusters, runner_up : int
         The number chosen, and the next most likely one.
-    criterion : {"valley", "silhouette"}
+    criterion : {"valley", "silhouette", "odds"}
         A valley score says how distinct the k-th density peak is; from 1 up, it is a class. A
-        silhouette is larger for a better partition.
+        silhouette is larger for a better partition. For textures, the score is the odds that
+        the two most alike of k classes differ; the largest k with odds above 1 is chosen.
     candidates : tuple of int
     scores : tuple of float
         One for each candidate.
@@ -44,6 +46,13 @@ class Evidence:
     def of_silhouettes(cls, scores: dict[int, float], k: int) -> "Evidence":
         runner_up = max((other for other in scores if other != k), key=scores.__getitem__)
         return cls(k, runner_up, "silhouette", tuple(scores), tuple(scores.values()))
+
+    @classmethod
+    def of_mergers(cls, log_odds: dict[int, float], k: int) -> "Evidence":
+        shown = {n: odds for n, odds in log_odds.items() if n <= k + _SHOWN_BEYOND}
+        runner_up = k - 1 if k > 1 and shown[k] + shown.get(k + 1, -math.inf) < 0 else k + 1
+        scores = tuple(math.exp(min(odds, 30)) for odds in shown.values())
+        return cls(k, runner_up, "odds", tuple(shown), scores)
 
     def revised(self, k: int) -> "Evidence":
         """For a number that a later check preferred."""

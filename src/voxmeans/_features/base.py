@@ -2,12 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 
 from voxmeans._blocks import NO_HALO, Shape
+from voxmeans._texture.survey import Survey
 from voxmeans._volume import Block, Spacing
 
 
@@ -40,6 +42,7 @@ class Setup:
     grid: Grid
     reach: float  # of a window, in the grid's unit
     n_bins: int
+    survey: Callable[[], Survey]
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,13 @@ from voxmeans._features.base import Feature, Grid, Setup
 from voxmeans._features.histogram import Histogram
 from voxmeans._features.intensity import Intensity
 from voxmeans._features.mean import Mean
+from voxmeans._features.texture import Texture
 from voxmeans._jit import kernel
 from voxmeans._sample import Sample
 from voxmeans._volume import Block, BlockLabeller, Spacing, Volume
 
 _MOST_RESCALING = 100  # beyond this, spacings are in different units
+_SAME_SCALE = 0.15  # filters are a few pixels wide, so they cannot be rescaled
 _FARTHEST = 1e15  # in spreads; squares of this still fit in single precision
 
 
@@ -94,6 +96,10 @@ class Space:
     def is_one_value(self) -> bool:
         return self.n_channels == 1 and self.features == (Intensity(),)
 
+    @property
+    def texture(self) -> Texture | None:
+        return next((one for one in self.features if isinstance(one, Texture)), None)
+
     @cached_property
     def widths(self) -> list[int]:
         return [feature.width(self.n_channels) for feature in self.features]
@@ -133,6 +139,14 @@ class Space:
                     f"spacing is {volume.spacing}, but the model was fitted at {self.spacing}; "
                     "give it in the same unit (the command fits in mm where it knows the unit)."
                 )
+            n = min(len(self.spacing), volume.ndim)
+            if self.texture and not np.allclose(
+                volume.spacing[-n:], self.spacing[-n:], _SAME_SCALE, 0
+            ):
+                raise ValueError(
+                    f"spacing is {volume.spacing}, but the model's textures were fitted at "
+                    f"{self.spacing}; resample the image to that, or fit a model on it."
+                )
         return grid
 
     def halo(self, grid: Grid) -> Shape:
@@ -142,7 +156,9 @@ class Space:
         """About how much memory the windows take for each voxel of a block that is labelled."""
         if len(self.features) == 1:
             return 32 * isinstance(self.features[0], Mean)
-        return 32 + (32 + 4 * k) * isinstance(self.features[-1], Histogram)
+        return (
+            32 + 96 * bool(self.texture) + (32 + 4 * k) * isinstance(self.features[-1], Histogram)
+        )
 
     def valid_points(self, block: Block, grid: Grid) -> tuple[Points, np.ndarray]:
         """Every valid voxel of a block's core as a point, and its flat position."""
@@ -164,7 +180,7 @@ class Space:
 
     def labeller(self, grid: Grid, centers: np.ndarray) -> BlockLabeller:
         """A function that writes the nearest of these centres, from 1, for a block's core."""
-        if len(self.features) == 1 and isinstance(self.features[0], Histogram):
+        if len(self.features) == 1 and isinstance(self.features[0], Histogram | Texture):
             return self.features[0].labeller(grid, centers)
         # A histogram comes last, and adds its distances with no vectors formed.
         last = self.features[-1]

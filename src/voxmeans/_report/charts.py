@@ -85,9 +85,9 @@ def scores(evidence: dict[str, Any]) -> Scores:
     nearest = sorted(pairs, key=lambda pair: abs(pair[0] - evidence["n_clusters"]))
     shown = dict(sorted(nearest[:_MAX_CANDIDATES]))
     x = Axis("Number of classes, k", -0.5, len(shown) - 0.5, *_ACROSS)
-    if evidence["criterion"] == "valley":
-        top = min(max(1.5, *shown.values()), _HIGHEST_VALLEY)
-        y = Axis("Valley score", 0, top, *_UP)
+    if evidence["criterion"] != "silhouette":
+        top = min(max([1.5, *shown.values()]), _HIGHEST_VALLEY)
+        y = Axis("Valley score" if evidence["criterion"] == "valley" else "Odds", 0, top, *_UP)
     else:
         y = Axis("Silhouette", min(0, *shown.values()), 1, *_UP)
     return Scores(x, y, [Bar(k, shown[k], float(x.at(place))) for place, k in enumerate(shown)])

@@ -1,0 +1,144 @@
+"""Fit the rule that joins the pieces of a texture, and print it for `_texture/merging_rule.py`.
+
+It is fitted on drawn mosaics and, if VOXMEANS_DATA names the public sets, on every second Outex
+mosaic. `texture.py` scores other mosaics, and reports the other half of Outex by itself.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from functools import partial
+from multiprocessing import Pool
+
+import mosaics
+import numpy as np
+import public
+from scipy import ndimage, optimize
+
+from voxmeans import phantoms
+from voxmeans._blocks import Runner
+from voxmeans._texture import fit, merging
+from voxmeans._texture.merging_rule import RULE
+from voxmeans._texture.survey import survey
+from voxmeans._volume import Volume
+
+N_UNITS = 10
+DECAY = 0.5
+
+
+def drawn(number):
+    """Mosaics, some shaded, tinted or partly flat; composites; and phantoms."""
+    rng, kind = np.random.default_rng([77, number]), number % 14
+    if kind > 11:
+        side = int(rng.choice([48, 64, 96]))
+        return mosaics.composite([5, number], side, int(rng.integers(1, side // 16 + 1)))
+    if kind == 11:
+        shape = (int(rng.choice([128, 256, 480])),) * 2
+        image, labels = phantoms.mosaic(shape, n_textures=int(rng.integers(1, 6)), rng=number)
+        return image, labels - 1
+    side, zoom = int(rng.choice([256, 384, 512, 512, 640, 768])), rng.choice([0.8, 1, 1, 1.3, 1.7])
+    k = int(rng.integers(1 + (kind % 4 > 0), np.clip(side / zoom / 55, 3, 13) + 1))
+    image, labels = mosaics.mosaic([5, number], mosaics.LAYOUTS[kind % 4], side, k, zoom)
+    image = image - 128.0
+    if rng.random() < 0.15:
+        image = image * rng.choice([0.1, 1], k)[labels] + 12 * rng.permutation(k)[labels]
+    if rng.random() < 0.5:
+        gain, light = (mosaics.smooth(rng, side, side / 10) for _ in range(2))
+        image = image * np.exp(rng.uniform(0, 0.2) * gain) + rng.uniform(0, 6) * light
+        image += rng.normal(0, 5, k)[labels] * (rng.random() < 0.5)
+    if rng.random() < 0.15:
+        tints = rng.normal(0, rng.uniform(0, 12), (k, 3))[labels]
+        image = image[..., None] * rng.uniform(0.8, 1.1, (k, 3))[labels] + tints
+        image += rng.normal(0, 2, image.shape)
+    return np.clip(image + 128, 0, 255).astype(np.uint8), labels
+
+
+def variants(image, labels):
+    """Turned, cropped and enlarged, so that the rule cannot learn the layout."""
+    for turn, (top, side, zoom) in enumerate(
+        [(0, 512, 1), (30, 472, 1), (9, 500, 1), (60, 400, 1), (0, 300, 1), (0, 512, 1.5)]
+    ):
+        crop = [np.rot90(one, turn)[top : top + side, top : top + side] for one in (image, labels)]
+        yield ndimage.zoom(crop[0], zoom), ndimage.zoom(crop[1], zoom, order=0)
+
+
+def examples(case, rule):
+    """The traits of each pair on the way down, whether they differ, and how much that matters."""
+    image, truth = case
+    found, k = survey(Volume(image), None, Runner(1)), int(truth.max()) + 1
+    truth = truth.reshape(-1, *truth.shape[-2:])
+    rows = []
+    for labelling in fit.settled_pieces(found, max(k, 5), k, rule):
+        cells = np.ix_(
+            *(np.arange(n) // side for n, side in zip(truth.shape, found.bank.size, strict=True))
+        )
+        both = labelling.labels[cells].astype(int) * k + truth
+        table = np.bincount(both.ravel(), minlength=(labelling.k + 1) * k).reshape(-1, k)
+        for stage in merging.mergers(labelling.cells, labelling.pieces, rule):
+            members = stage.members
+            if len(members) < max(k, 2):
+                break
+            shares, (a, b) = (
+                members @ table[1:] * 100 / truth.size,
+                np.triu_indices(len(members), 1),
+            )
+            smaller = np.minimum(shares[a].sum(axis=1), shares[b].sum(axis=1))
+            lost = (
+                shares[a].max(axis=1) + shares[b].max(axis=1) - (shares[a] + shares[b]).max(axis=1)
+            )
+            weights = np.minimum(smaller, 3) ** 0.5 * 2 / (1 + len(members) - k) / k
+            rows.append(np.c_[stage.traits[a, b], lost > 0.3 * smaller, weights])
+    return np.concatenate([np.empty((0, len(rule) + 1)), *rows])
+
+
+def fitted(rows):
+    """Weighted logistic regression with a few tanh units, on standardised traits."""
+    rng = np.random.default_rng(0)
+    floor = np.quantile(rows[:, -1], 0.9)
+    rows = rows[rng.random(len(rows)) * floor < rows[:, -1]]
+    traits, signs, weights = rows[:, :-2], 2 * rows[:, -2] - 1, np.maximum(rows[:, -1], floor)
+    scaling = np.diag(1 / np.append(1, traits[:, 1:].std(axis=0)))
+    scaling[0, 1:] = -traits[:, 1:].mean(axis=0) * np.diag(scaling)[1:]
+    traits = traits @ scaling
+
+    def loss(flat):
+        rule = flat.reshape(-1, N_UNITS + 1)
+        units = traits @ rule[:-1]
+        units[:, 1:] = np.tanh(units[:, 1:])
+        outputs = np.append(1, rule[-1, 1:])
+        margins = signs * (units @ outputs)
+        pulls = -weights * signs / (1 + np.exp(margins.clip(-30, 30)))
+        slopes = np.c_[np.ones(len(units)), 1 - units[:, 1:] ** 2] * outputs * pulls[:, None]
+        gradient = np.r_[traits.T @ slopes, [np.append(0, pulls @ units[:, 1:])]]
+        return weights @ np.logaddexp(
+            0, -margins
+        ) + DECAY * flat @ flat, gradient.ravel() + 2 * DECAY * flat
+
+    start = rng.normal(0, 0.2, (len(scaling) + 1) * (N_UNITS + 1))
+    rule = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 250}).x
+    rule = rule.reshape(-1, N_UNITS + 1)
+    return np.r_[scaling @ rule[:-1], rule[-1:]].round(3)
+
+
+def training_cases(pool):
+    natural = (
+        public.outex(os.environ["VOXMEANS_DATA"])[::2] if "VOXMEANS_DATA" in os.environ else []
+    )
+    turned = [
+        one for case in natural for one in (*variants(*case), *variants(case[0].T, case[1].T))
+    ]
+    return pool.map(drawn, range(420)) + turned, [1] * 420 + [1.5] * len(turned)
+
+
+def improved(rule, cases, weights, pool):
+    parts = pool.map(partial(examples, rule=rule), cases)
+    for part, weight in zip(parts, weights, strict=True):
+        part[:, -1] *= weight
+    return fitted(np.concatenate(parts))
+
+
+if __name__ == "__main__":
+    with Pool() as workers:
+        for line in improved(RULE, *training_cases(workers), workers):
+            print(f"    {line.tolist()},")

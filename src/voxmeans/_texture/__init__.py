@@ -1,0 +1,1 @@
+"""Textures: filter energies on a grid of cells, the window that shows them, and their classes."""

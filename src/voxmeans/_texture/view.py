@@ -1,0 +1,153 @@
+"""Cells seen through a window, along the directions in which regions differ most."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from voxmeans._blocks import Shape
+from voxmeans._texture.bank import CellMap
+
+N_DIRECTIONS = 12
+_MOST_POINTS = 4096
+_RIDGE = 0.02
+_LEAST_SPREAD = 0.01  # of a trait within a texture
+_SHADING = 0.3  # the drift of brightness within a texture, in units of its contrast
+
+
+@dataclass(frozen=True)
+class Window:
+    """A Gaussian window over cells that are first merged in groups, for speed."""
+
+    group: tuple[int, ...]
+    widths: tuple[float, ...]  # along z, y and x, in groups
+
+    @classmethod
+    def of(cls, widths: np.ndarray) -> "Window":
+        """For standard deviations in cells."""
+        group = np.where(widths > 1.9, 2, 1)
+        return cls(tuple(group.tolist()), tuple((widths / group).tolist()))
+
+    @property
+    def is_sound(self) -> bool:
+        in_range = set(self.group) <= {1, 2} and all(0 <= width <= 9 for width in self.widths)
+        return in_range and len(self.group) == len(self.widths) == 3
+
+    @property
+    def size(self) -> float:
+        """The number of groups that make one independent observation."""
+        return math.prod(max(2 * math.sqrt(math.pi) * width, 1) for width in self.widths)
+
+    @property
+    def reach(self) -> Shape:
+        """In cells, with a group to spare at the cut and one for interpolation."""
+        return tuple(
+            side * (math.floor(2.8 * width) + 3) * (width > 0)
+            for side, width in zip(self.group, self.widths, strict=True)
+        )
+
+    def over(self, cells: CellMap) -> CellMap:
+        return cells.coarsened(self.group).pooled(self.widths)
+
+
+@dataclass(frozen=True)
+class View:
+    """Windows that lie side by side mostly share a texture, so their differences show its noise.
+
+    The projection whitens that noise, and keeps the directions in which the image varies beyond it.
+    """
+
+    window: Window
+    pooled: CellMap
+    projection: np.ndarray  # (d, N_DIRECTIONS)
+    clarity: float  # the spread of the whole image, in units of the noise
+
+    @classmethod
+    def of(cls, cells: CellMap, window: Window, n_channels: int) -> "View":
+        pooled = window.over(cells)
+        traits, trust = pooled.traits.reshape(len(pooled.means), -1), pooled.trust
+        places = _spread_places(trust, window)
+        own = traits.take(places, axis=1).astype(np.float64)
+        weights = trust.reshape(-1)[places].astype(np.float64)
+        mean = own @ weights / weights.sum()
+        centred = (own - mean[:, np.newaxis]) * np.sqrt(weights / weights.sum())
+        total = centred @ centred.T
+
+        floor = np.full(len(own), _LEAST_SPREAD**2)
+        contrast = np.exp(mean[: pooled.n_energies].mean())
+        floor[-n_channels:] = (_SHADING * contrast) ** 2
+        steps, pair_weights = _steps(traits, trust, places, window)
+        alike = pair_weights
+        for _ in range(3):
+            weighted = steps * np.sqrt(alike / (2 * alike.sum() + 1e-9))
+            noise = weighted @ weighted.T
+            noise += np.diag(_RIDGE * np.diag(noise) + floor)
+            projection = _slow_directions(total, noise)
+            lengths = np.square(projection.T @ steps).sum(axis=0)
+            usual = lengths[pair_weights >= 0.5 * pair_weights.max()]
+            alike = pair_weights * (lengths <= np.quantile(usual, 0.55))
+        projection /= math.sqrt(max(np.quantile(usual, 0.3) / 2 / N_DIRECTIONS, 0.1))
+        clarity = math.sqrt(np.einsum("an,ab,bn", projection, total, projection) / N_DIRECTIONS)
+        return cls(window, pooled, projection, clarity)
+
+    @cached_property
+    def planes(self) -> np.ndarray:
+        return projected(self.pooled.traits, self.projection)
+
+    @cached_property
+    def calm(self) -> np.ndarray:
+        """The trust, less wherever the window lies across a border."""
+        planes, trust = self.planes, self.pooled.trust
+        activity = np.zeros(trust.shape, np.float32)
+        for axis, (side, width) in enumerate(zip(trust.shape, self.window.widths, strict=True)):
+            if width:
+                lag = max(round(width), 1)
+                ahead, behind = ((np.arange(side) + step).clip(0, side - 1) for step in (lag, -lag))
+                steps = planes.take(ahead, 1 + axis) - planes.take(behind, 1 + axis)
+                seen = np.minimum(trust.take(ahead, axis), trust.take(behind, axis)) > 0
+                activity += np.einsum("n...,n...->...", steps, steps) * seen
+        usual = max(np.quantile(activity[trust >= 0.5 * trust.max()], 0.3), 1.0)
+        ratio = activity / np.float32(2.5 * usual)
+        return trust / (1 + ratio * ratio * ratio)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        return _spread_places(self.pooled.trust, self.window)
+
+
+def projected(traits: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    return np.tensordot(projection.astype(np.float32), traits, (0, 0))
+
+
+def _spread_places(trust: np.ndarray, window: Window) -> np.ndarray:
+    """Flat positions of valid groups: a few for each window, and not too many in all."""
+    valid = np.flatnonzero(trust)
+    count = int(np.clip(12 * len(valid) / window.size, 512, _MOST_POINTS))
+    if len(valid) <= count:
+        return valid
+    jitter = np.arange(count) * 0.618034 % 1
+    return valid[((np.arange(count) + jitter) * (len(valid) / count)).astype(np.intp)]
+
+
+def _steps(
+    traits: np.ndarray, trust: np.ndarray, places: np.ndarray, window: Window
+) -> tuple[np.ndarray, np.ndarray]:
+    """From each place to a window beside it, along each axis in turn; and their trust."""
+    others = np.array(np.unravel_index(places, trust.shape))
+    axes = np.flatnonzero(window.widths)
+    for turn, axis in enumerate(axes):
+        lag, along = max(round(2 * window.widths[axis]), 1), others[axis, turn :: len(axes)]
+        along[:] = np.where(
+            along + lag < trust.shape[axis], along + lag, np.maximum(along - lag, 0)
+        )
+    beside = np.ravel_multi_index(tuple(others), trust.shape)
+    steps = traits.take(beside, axis=1) - traits.take(places, axis=1)
+    return steps.astype(np.float64), np.minimum(trust.flat[places], trust.flat[beside])
+
+
+def _slow_directions(total: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    whitening = np.linalg.inv(np.linalg.cholesky(noise))
+    ratios, directions = np.linalg.eigh(whitening @ total @ whitening.T)
+    ratios, directions = ratios[: -N_DIRECTIONS - 1 : -1], directions[:, : -N_DIRECTIONS - 1 : -1]
+    return whitening.T @ directions * np.sqrt(np.maximum(1 - 1 / np.maximum(ratios, 1), 0.01))
