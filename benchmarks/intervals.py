@@ -33,7 +33,10 @@ def fit():
     seen = {name: [] for name in _interval.RULES}
     for method, model, labels, true, rows in segmented(range(2000, 2300)):
         fractions = np.array([one["fraction"] for one in rows])
-        traits = _interval.traits_of(labels.reshape(-1, *labels.shape[-2:]), fractions, model)
+        stack = labels.reshape(-1, *labels.shape[-2:])
+        traits = _interval.traits_of(
+            stack[np.ix_(*_interval.pair_places(stack.shape))], fractions, model
+        )
         errors = np.log(np.abs(fractions - true) + 1e-6)
         seen[RULE_OF[method]].append(np.column_stack([traits, errors]))
     for name, parts in seen.items():

@@ -32,7 +32,7 @@ class Case:
         volume, self.k, self.weight = Volume(image, mask=mask), int(truth.max()), weight
         scene = Scene.of(volume, None, Runner(1))
         levels = first_levels(scene.level_probes, find_phases(scene.level_probes), self.k)
-        self.pilot = Pilot.of(scene, np.sort(levels, axis=0), None)
+        self.pilot = Pilot.of(scene, np.sort(levels, axis=0), None, Runner(1))
         self.refit()
         box = tuple(slice(max(n - side, 0) // 2, min((n + side) // 2, n)) for n in volume.shape)
         block = volume.read(box)

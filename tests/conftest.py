@@ -16,7 +16,7 @@ def small_blocks(monkeypatch):
     """Cut even a small image into many blocks, along every axis."""
     from voxmeans import _blocks, _volume
 
-    def boxes(self, size, halo=_blocks.NO_HALO):
-        return _blocks.split(self.shape, min(size, max(self.size // 11, 1)), (40, 40, 1))
+    def block_shape(self, size, halo=_blocks.NO_HALO):
+        return _blocks.block_shape(self.shape, min(size, max(self.size // 11, 1)), (40, 40, 1))
 
-    return lambda: monkeypatch.setattr(_volume.Volume, "boxes", boxes)
+    return lambda: monkeypatch.setattr(_volume.Volume, "block_shape", block_shape)

@@ -28,7 +28,11 @@ def fit_adaptive(problem: Problem) -> Model:
         return fit_textures(problem)
     if not problem.is_intensity or problem.k > MOST_CLASSES:
         return _with_spatial_prior(problem)
-    scene, overrides, steps = problem.scene, problem.options.overrides, voxel_steps(problem.volume)
+    scene, overrides, steps = (
+        problem.full_scene,
+        problem.options.overrides,
+        voxel_steps(problem.volume),
+    )
     probes, levels = scene.level_probes, _first_levels(problem)
     if _is_photograph(problem, levels):
         return _with_spatial_prior(problem)
@@ -36,11 +40,15 @@ def fit_adaptive(problem: Problem) -> Model:
     if problem.k == 1 or scene.is_plain:
         look, classifier = voxel_by_voxel(probes, levels, steps, overrides)
     else:
-        look = Pilot.of(scene, levels, overrides.blur).appearance(overrides, problem.runner)
+        look = Pilot.of(scene, levels, overrides.blur, problem.runner).appearance(
+            overrides, problem.runner
+        )
         if look.vanished and problem.evidence and len(levels) - len(look.vanished) > 1:
             # With little noise, partial volume makes peaks of its own.
             levels = np.delete(levels, look.vanished, axis=0)
-            look = Pilot.of(scene, levels, overrides.blur).appearance(overrides, problem.runner)
+            look = Pilot.of(scene, levels, overrides.blur, problem.runner).appearance(
+                overrides, problem.runner
+            )
         look = look.reordered(np.argsort(look.levels.mean(axis=1), kind="stable"))
         classifier = classifier_for(look, steps, overrides)
 
@@ -71,7 +79,7 @@ def _has_textures(problem: Problem) -> bool:
 
 
 def _is_photograph(problem: Problem, levels: np.ndarray) -> bool:
-    options, scene = problem.options, problem.scene
+    options, scene = problem.options, problem.full_scene
     is_asked_for = (options.overrides.blur, options.overrides.noise, options.shading) != (None,) * 3
     if problem.volume.n_channels == 1 or scene.is_plain or is_asked_for:
         return False
@@ -80,9 +88,9 @@ def _is_photograph(problem: Problem, levels: np.ndarray) -> bool:
 
 
 def _first_levels(problem: Problem) -> np.ndarray:
-    probes, k, init = problem.scene.level_probes, problem.k, problem.options.init
+    probes, k, init = problem.full_scene.level_probes, problem.k, problem.options.init
     if isinstance(init, str) and init == "auto":
-        choose = peak_levels if problem.scene.is_plain else first_levels
+        choose = peak_levels if problem.full_scene.is_plain else first_levels
         peaks = [one.scaled(probes.balance) for one in problem.peaks]
         levels = choose(probes.balanced, peaks, k) / probes.balance
         if len(np.unique(levels, axis=0)) == k:

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from voxmeans._arrays.kinds import Array, mapped
 from voxmeans._checks import whole_number
 
 ChannelAxis = int | Literal["auto"] | None
@@ -26,9 +27,11 @@ def find_channel_axis(data: np.ndarray, channel_axis: ChannelAxis) -> tuple[int 
     return 2, data.shape[-1] == 4
 
 
-def with_mask(data: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+def with_mask(data: Array, valid: Array) -> Array:
     """An array, with any channels last, that carries its own mask."""
-    if valid is None:
-        return data
+    return data if valid is None else mapped(_masked, data, valid, ndim=valid.ndim)
+
+
+def _masked(data: np.ndarray, valid: np.ndarray) -> np.ndarray:
     invalid = ~valid.reshape(*valid.shape, *[1] * (data.ndim - valid.ndim))
     return np.ma.masked_array(data, np.broadcast_to(invalid, data.shape))

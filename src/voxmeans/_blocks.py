@@ -4,52 +4,55 @@ import itertools
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from voxmeans._checks import whole_number
 from voxmeans._choices import MAX_WORKERS
+from voxmeans._remote import on_cluster
 
 Box = tuple[slice, ...]
 Shape = tuple[int, ...]
 Progress = Callable[[str, int, int], None]
+# A number of threads, None for one on each core, or a `distributed.Client`.
+Workers: TypeAlias = Any
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 NO_HALO = (0, 0, 0)
 
 
-def _ease_of_cut(axis: int, side: int, reach: int) -> tuple[float, int]:
-    """Prefer cuts that add little halo, and keep rows long, since kernels vectorise along them."""
-    overhead = (reach + 32 * (axis == 2)) / side
-    return -overhead, -axis
+def block_shape(shape: Shape, size: int, halo: Shape | None = None) -> Shape:
+    """Of at most about `size` voxels. It follows from the shape alone, and never from the workers."""
+    sides, last = list(shape), len(shape) - 1
 
+    def ease_of_cut(axis: int) -> tuple[float, int]:
+        """Prefer cuts that add little halo, and keep rows long: kernels vectorise along them."""
+        return -((halo[axis] if halo else 0) + 32 * (axis == last)) / sides[axis], -axis
 
-def split(shape: Shape, size: int, halo: Shape = NO_HALO) -> list[Box]:
-    """Cover a (z, y, x) shape with boxes of at most about `size` voxels, in C order.
-
-    The boxes do not depend on the number of workers, so neither do sums merged in their order.
-    """
-    parts = [1, 1, 1]
-    sides = list(shape)
     while math.prod(sides) > size:
-        axis = max(
-            (axis for axis in range(3) if sides[axis] > 1),
-            key=lambda axis: _ease_of_cut(axis, sides[axis], halo[axis]),
-        )
-        parts[axis] = min(2 * parts[axis], shape[axis])
-        sides[axis] = -(-shape[axis] // parts[axis])
+        axis = max((axis for axis, side in enumerate(sides) if side > 1), key=ease_of_cut)
+        sides[axis] = -(-sides[axis] // 2)
+    return tuple(sides)
+
+
+def tiles(shape: Shape, unit: Shape) -> list[Box]:
+    """Cover a shape with a regular grid of boxes, in C order."""
     cuts = [
-        [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
-        for length, count in zip(shape, parts, strict=True)
+        [slice(start, min(start + side, length)) for start in range(0, length, side)]
+        for length, side in zip(shape, unit, strict=True)
     ]
     return list(itertools.product(*cuts))
+
+
+def split(shape: Shape, size: int, halo: Shape | None = None) -> list[Box]:
+    return tiles(shape, block_shape(shape, size, halo))
 
 
 def grow(box: Box, halo: Shape, shape: Shape) -> tuple[Box, Box]:
@@ -58,11 +61,26 @@ def grow(box: Box, halo: Shape, shape: Shape) -> tuple[Box, Box]:
         slice(max(part.start - reach, 0), min(part.stop + reach, length))
         for part, reach, length in zip(box, halo, shape, strict=True)
     )
-    core = tuple(
-        slice(part.start - around.start, part.stop - around.start)
-        for part, around in zip(box, outer, strict=True)
+    return outer, within(box, outer)
+
+
+def within(box: Box, outer: Box) -> Box:
+    return moved(box, tuple(-part.start for part in outer))
+
+
+def moved(box: Box, steps: Shape) -> Box:
+    return tuple(slice(p.start + step, p.stop + step) for p, step in zip(box, steps, strict=True))
+
+
+def around(boxes: Sequence[Box]) -> Box:
+    return tuple(
+        slice(min(part.start for part in parts), max(part.stop for part in parts))
+        for parts in zip(*boxes, strict=True)
     )
-    return outer, core
+
+
+def whole_box(shape: Shape) -> Box:
+    return tuple(slice(0, side) for side in shape)
 
 
 def shape_of(box: Box) -> Shape:
@@ -95,24 +113,41 @@ def _available_cores() -> int:
 class Runner:
     """Runs a function over blocks on threads, and reports progress."""
 
-    workers: int | None = None
+    workers: Workers = None
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        if self.workers is not None:
+        if self.workers is not None and not self.cluster:
             whole_number("workers", self.workers, 1, MAX_WORKERS)
 
     @property
+    def cluster(self) -> Any:
+        """The client of a dask.distributed cluster, if that is what `workers` is."""
+        return self.workers if hasattr(self.workers, "scheduler_info") else None
+
+    @property
     def n_workers(self) -> int:
-        return self.workers or _available_cores()
+        """The threads of this process."""
+        return _available_cores() if self.cluster or not self.workers else self.workers
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], stage: str
     ) -> Iterator[Result]:
         """Yield `function(item)` in the order of `items`, with few results held at a time."""
-        for done, result in enumerate(self._results(function, items), start=1):
+        return self.reported(self._results(function, items), len(items), stage)
+
+    def spread(
+        self, function: Callable[[Item], Result], items: Sequence[Item], stage: str
+    ) -> Iterator[Result]:
+        """As `map`, but on the cluster if there is one. A call may be repeated."""
+        if not self.cluster:
+            return self.map(function, items, stage)
+        return self.reported(on_cluster(self.cluster, function, items), len(items), stage)
+
+    def reported(self, results: Iterable[Result], total: int, stage: str) -> Iterator[Result]:
+        for done, result in enumerate(results, start=1):
             if self.progress is not None:
-                self.progress(stage, done, len(items))
+                self.progress(stage, done, total)
             yield result
 
     def run(self, function: Callable[[Item], None], items: Sequence[Item], stage: str) -> None:

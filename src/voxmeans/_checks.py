@@ -4,9 +4,6 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
-import numpy as np
-from numpy.typing import ArrayLike
-
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     message = f"{name} must be a whole number from {low} to {high}, not {value!r}."
@@ -31,21 +28,3 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
-
-
-def label_array(name: str, value: ArrayLike) -> np.ndarray:
-    """Labels as integers; masked entries become 0."""
-    labels = np.ma.filled(value, 0)
-    if labels.size == 0:
-        raise ValueError(f"{name} is empty: its shape is {labels.shape}.")
-    if labels.dtype.kind in "iu":
-        return labels
-    if labels.dtype.kind == "b":
-        return labels.view(np.uint8)
-    if (
-        labels.dtype.kind == "f"
-        and (np.abs(labels) < np.float64(2**31)).all()
-        and not (labels % 1).any()
-    ):
-        return labels.astype(np.int32)
-    raise TypeError(f"{name} must hold whole numbers, one for each class, not {labels.dtype}.")

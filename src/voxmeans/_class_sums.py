@@ -1,13 +1,18 @@
 """Each class's size in every slice, and its mean and scatter in every channel."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner, split
+from voxmeans._arrays.kinds import Array
+from voxmeans._arrays.passes import Lattice, each_box
+from voxmeans._arrays.tasks import loose_boxes
+from voxmeans._block import read_only
+from voxmeans._blocks import NO_HALO, Box, Runner, shape_of
 from voxmeans._jit import helper, kernel
 from voxmeans._simd import bits_of, count_bits, lane_sum, lanes_of, load, lowest_bit, where
-from voxmeans._volume import Volume, read_only
+from voxmeans._volume import Volume
 
 MAX_LABEL = 65535
 
@@ -24,41 +29,61 @@ class ClassSums:
     counts: np.ndarray  # (slice, label)
     means: np.ndarray  # (label, channel); NaN for a class with no valid voxel
     variances: np.ndarray  # (label, channel)
+    picked: list[np.ndarray]  # the labels on each lattice
 
 
-def class_sums(labels: np.ndarray, volume: Volume | None, runner: Runner) -> ClassSums:
-    """`labels` is (z, y, x) integers. Voxels that are not valid count, but add to no mean."""
-    top = int(labels.max())
-    if top > MAX_LABEL or (labels.dtype.kind == "i" and labels.min() < 0):
-        raise ValueError(f"labels must run from 0 to at most {MAX_LABEL}; renumber them.")
-    n_channels = 0 if volume is None else volume.n_channels
+def class_sums(
+    labels: Array, volume: Volume | None, slice_axis: int, lattices: list[Lattice], runner: Runner
+) -> ClassSums:
+    """One pass, since lazy labels cost much to make. Voxels that are not valid add to no mean."""
+    arrays = [labels, *(volume.arrays if volume else (None, None))]
+    bare, n_channels = volume and volume.bare(), volume.n_channels if volume else 0
 
-    def of_block(box: Box) -> tuple[Box, np.ndarray, np.ndarray]:
-        part = read_only(labels[box], np.min_scalar_type(top))
-        counts = np.zeros((len(part), top + 1), np.int64)
-        _count(part.reshape(len(part), -1), counts)
+    def of_block(own: Box, part: np.ndarray, data: Any, mask: Any) -> tuple[Any, ...]:
+        box, top = (slice(0, 1), *own)[-3:], int(part.max())
+        if top > MAX_LABEL or (part.dtype.kind == "i" and part.min() < 0):
+            raise ValueError(f"labels must run from 0 to at most {MAX_LABEL}; renumber them.")
+        part = read_only(part, np.min_scalar_type(top)).reshape(shape_of(box))
+        picked = [lattice.pick(box, part) for lattice in lattices]
+        slices = read_only(part.swapaxes(0, slice_axis), part.dtype)
+        counts = np.zeros((len(slices), top + 1), np.int64)
+        _count(slices.reshape(len(slices), -1), counts)
         moments = np.zeros((n_channels, top + 1, 4))
-        if volume is not None:
-            block = volume.read(box)
+        if bare:
+            block = bare.block(box, NO_HALO, data, mask)
             if block.valid is not None:
                 part = read_only(part * block.valid, part.dtype)
             for values, sums in zip(block.core_values(), moments, strict=True):
                 _add_moments(part.reshape(-1), values, sums)
-        return box, counts, moments.T
+        return box[slice_axis], counts, moments.T, picked
 
-    counts = np.zeros((len(labels), top + 1), np.int64)
-    sizes, means, scatter = np.zeros((3, top + 1, n_channels))
-    for box, part_counts, (size, pivot, total, squares) in runner.map(
-        of_block, split(labels.shape, _BLOCK_SIZE), "Measuring"
+    counts = np.zeros(((1, *labels.shape)[-3:][slice_axis], 1), np.int64)
+    totals, all_picked = np.zeros((3, 1, n_channels)), []
+    boxes = loose_boxes(arrays, labels.shape, _BLOCK_SIZE)
+    for slices, part_counts, moments, picked in each_box(
+        of_block, arrays, boxes, runner, "Measuring"
     ):
-        counts[box[0]] += part_counts
+        n = part_counts.shape[1]
+        if (more := n - counts.shape[1]) > 0:
+            counts, totals = (
+                np.pad(counts, [(0, 0), (0, more)]),
+                np.pad(totals, [(0, 0), (0, more), (0, 0)]),
+            )
+        counts[slices, :n] += part_counts
+        (sizes, means, scatter), (size, pivot, total, squares) = totals[:, :n], moments
         shift = total / np.maximum(size, 1)
         gap, share = pivot + shift - means, size / np.maximum(sizes + size, 1)
         scatter += squares - total * shift + gap * gap * sizes * share
         means += gap * share
         sizes += size
+        all_picked.append([(at, one.astype(np.uint16)) for at, one in picked])
+    sizes, means, scatter = totals
     means[sizes == 0] = scatter[sizes == 0] = np.nan
-    return ClassSums(counts, means, np.maximum(scatter, 0) / np.maximum(sizes, 1))
+    grids = [
+        one.joined(parts)
+        for one, parts in zip(lattices, zip(*all_picked, strict=True), strict=True)
+    ]
+    return ClassSums(counts, means, np.maximum(scatter, 0) / np.maximum(sizes, 1), grids)
 
 
 @kernel

@@ -1,13 +1,18 @@
 """Score labels against a reference."""
 
 from collections import Counter
+from collections.abc import Sized
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
-from voxmeans._checks import label_array
+from voxmeans._arrays.kinds import Array
+from voxmeans._arrays.passes import each_box
+from voxmeans._arrays.tasks import loose_boxes
+from voxmeans._blocks import Box, Runner
+from voxmeans._label_array import label_array
 
 MAX_LABELS = 2048
 
@@ -68,12 +73,12 @@ def compare(labels: ArrayLike, reference: ArrayLike, *, unlabelled: int | None =
     >>> found.mis_segmented, found.error, found.matching
     (1, 0.25, {1: 7, 2: 3})
     """
-    labels, reference = label_array("labels", labels), label_array("reference", reference)
-    if labels.shape != reference.shape:
+    own, other = label_array("labels", labels), label_array("reference", reference)
+    if own.shape != other.shape:
         raise ValueError(
-            f"labels has shape {labels.shape}, but it must match the reference's {reference.shape}."
+            f"labels has shape {own.shape}, but it must match the reference's {other.shape}."
         )
-    pairs = _count_pairs(labels, reference)
+    pairs = _count_pairs(own, other)
     if unlabelled is not None:
         del pairs[unlabelled, unlabelled]
     if not pairs:
@@ -107,20 +112,34 @@ def compare(labels: ArrayLike, reference: ArrayLike, *, unlabelled: int | None =
     )
 
 
-def _count_pairs(labels: np.ndarray, reference: np.ndarray) -> Counter[tuple[int, int]]:
+def _count_pairs(labels: Array, reference: Array) -> Counter[tuple[int, int]]:
+    arrays = [one if one.ndim else one.reshape(1) for one in (labels, reference)]
     pairs: Counter[tuple[int, int]] = Counter()
     seen: tuple[set[int], set[int]] = set(), set()
-    for chunks in np.nditer([labels, reference], ["external_loop", "buffered"], buffersize=_CHUNK):
-        found, true = (np.unique(chunk) for chunk in chunks)
-        for name, values, known in zip(("labels", "reference"), (found, true), seen, strict=True):
-            known.update(values.tolist())
-            if len(known) > MAX_LABELS:
-                raise ValueError(
-                    f"{name} holds over {MAX_LABELS} different values; give classes, not an image."
-                )
-        counts = np.bincount(
-            found.searchsorted(chunks[0]) * len(true) + true.searchsorted(chunks[1])
-        )
-        for code in np.flatnonzero(counts):
-            pairs[int(found[code // len(true)]), int(true[code % len(true)])] += int(counts[code])
+    boxes = loose_boxes(arrays, arrays[0].shape, _CHUNK)
+    for part in each_box(_pairs_in, arrays, boxes, Runner(), "Comparing"):
+        pairs.update(part)
+        for known, values in zip(seen, zip(*part, strict=True), strict=True):
+            known.update(values)
+        _require_few(*seen)
     return pairs
+
+
+def _pairs_in(box: Box, labels: np.ndarray, reference: np.ndarray) -> dict[tuple[int, int], int]:
+    found, true = np.unique(labels), np.unique(reference)
+    _require_few(found, true)
+    counts = np.bincount(
+        (found.searchsorted(labels) * len(true) + true.searchsorted(reference)).ravel()
+    )
+    return {
+        (int(found[code // len(true)]), int(true[code % len(true)])): int(counts[code])
+        for code in np.flatnonzero(counts)
+    }
+
+
+def _require_few(*sides: Sized) -> None:
+    for name, values in zip(("labels", "reference"), sides, strict=True):
+        if len(values) > MAX_LABELS:
+            raise ValueError(
+                f"{name} holds over {MAX_LABELS} different values; give classes, not an image."
+            )

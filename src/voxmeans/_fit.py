@@ -26,7 +26,7 @@ def open_problem(
     options: Options,
     runner: Runner,
 ) -> Problem:
-    volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding)
+    volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding, runner)
     problem = Problem(volume, options, runner, padding)
     if padding and options.k == 2 and problem.is_intensity and count_peaks(problem.peaks) == 1:
         # One even object has no two classes but itself and its ground.

@@ -4,8 +4,12 @@ A fraction is wrong by as much as its class's border is misplaced. That grows wi
 border, and with noise, blur and speckle. `benchmarks/intervals.py` fits how much, and checks it.
 """
 
+import itertools
+import math
+
 import numpy as np
 
+from voxmeans._blocks import Shape
 from voxmeans._model import Model
 from voxmeans._sample import spread_indices
 
@@ -19,26 +23,36 @@ RULES = {
 }
 
 
-def intervals(labels: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
-    """(2, k) bounds for the fractions of labels 1..k of a (z, y, x) array."""
+def pair_places(shape: Shape) -> list[np.ndarray]:
+    """Along z, y and x, places that are each followed by their neighbour's."""
+    count = next(
+        n
+        for n in itertools.count(32, 8)
+        if np.minimum(shape, n).prod() >= min(_PAIRS, math.prod(shape))
+    )
+    firsts = (spread_indices(side - 1, count / side) for side in shape)
+    return [
+        np.sort(np.append(one, one + 1)) if len(one) else np.zeros(1, np.intp) for one in firsts
+    ]
+
+
+def intervals(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
+    """(2, k) bounds for the fractions of labels 1..k, given the labels at `pair_places`."""
     rule = RULES["adaptive" if "blur" in model.estimates else "nearest"]
-    half_widths = np.exp(traits_of(labels, fractions, model) @ rule) * (len(fractions) > 1)
+    half_widths = np.exp(traits_of(pairs, fractions, model) @ rule) * (len(fractions) > 1)
     half_widths[fractions.argmax()] = half_widths.max()  # it gains what any other loses
     return np.clip([fractions - half_widths, fractions + half_widths], 0, 1)
 
 
-def traits_of(labels: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
+def traits_of(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
     k = model.n_clusters
-    places = np.unravel_index(spread_indices(labels.size, _PAIRS / labels.size), labels.shape)
-    own = labels[places]
+    own = pairs[::2, ::2, ::2]
     on_border, seen = np.full(k + 1, 0.5), np.ones(k + 1)
-    for axis in np.flatnonzero(np.array(labels.shape) > 1):
-        for step in (-1, 1):
-            beside = list(places)
-            beside[axis] = (places[axis] + step).clip(0, labels.shape[axis] - 1)
-            other = labels[*beside]
-            seen += np.bincount(own[other > 0], minlength=k + 1)
-            on_border += np.bincount(own[(other > 0) & (other != own)], minlength=k + 1)
+    for axis in np.flatnonzero(np.array(pairs.shape) > 1):
+        beside = pairs[tuple(slice(int(one == axis), None, 2) for one in range(3))]
+        for first, other in ((own, beside), (beside, own)):
+            seen += np.bincount(first[other > 0], minlength=k + 1)
+            on_border += np.bincount(first[(other > 0) & (other != first)], minlength=k + 1)
     border = (on_border / seen)[1:]
 
     centers = model._space.scaled(model.centers)
@@ -53,6 +67,6 @@ def traits_of(labels: np.ndarray, fractions: np.ndarray, model: Model) -> np.nda
         model.estimates.get("blur", 0),
         np.log(border @ fractions + 1e-9),
         (np.arange(k) > 0) & (np.arange(k) < k - 1),
-        len(labels) > 1,
+        len(pairs) > 1,
     )
     return np.column_stack(np.broadcast_arrays(*columns))

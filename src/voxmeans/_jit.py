@@ -56,7 +56,11 @@ class Kernel:
         self._function = function
         self._fastmath = fastmath
         self._compiled: dict[tuple[object, ...], Callable[..., Any]] = {}
-        self.__doc__ = function.__doc__
+        self.__doc__, self.__module__ = function.__doc__, function.__module__
+
+    def __reduce__(self) -> str:
+        """By name, so that a worker compiles its own, once."""
+        return self._function.__name__
 
     def __call__(self, *args: Any) -> Any:
         key = tuple(map(_kind, args))

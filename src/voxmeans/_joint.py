@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._adaptive.scene import Scene
+from voxmeans._adaptive.scene import Scene, unshaded
 from voxmeans._axes import with_mask
 from voxmeans._blocks import Runner, shape_of
 from voxmeans._model import Model
@@ -64,7 +64,7 @@ def fit_jointly(
     kept: list[list[np.ndarray]] = []
     first = None
     for image in images:
-        volume = _open(image, options, skips_padding)
+        volume = _open(image, options, skips_padding, runner)
         first = first or (kind_of(volume), volume.ndim, volume.spacing)
         if kind_of(volume) != first[0]:
             raise ValueError(
@@ -99,18 +99,20 @@ def kind_of(volume: Volume) -> str:
     return f"{depth}{volume.ndim}-D with {volume.n_channels} channel(s)"
 
 
-def _open(image: ArrayLike | Scan, options: dict[str, Any], skips_padding: bool) -> Volume:
+def _open(
+    image: ArrayLike | Scan, options: dict[str, Any], skips_padding: bool, runner: Runner
+) -> Volume:
     mask, spacing = options.get("mask"), options.get("spacing")
     if not isinstance(image, Scan):
         return open_region(
-            image, mask, spacing, options.get("channel_axis", "auto"), skips_padding
+            image, mask, spacing, options.get("channel_axis", "auto"), skips_padding, runner
         )[0]
     data = image.data if mask is None else with_mask(image.data, image.mask)
     mask, spacing = (
         image.mask if mask is None else mask,
         image.spacing if spacing is None else spacing,
     )
-    return open_region(data, mask, spacing, image.channel_axis, skips_padding)[0]
+    return open_region(data, mask, spacing, image.channel_axis, skips_padding, runner)[0]
 
 
 def _tiles(volume: Volume, scene: Scene | None) -> Iterator[np.ndarray]:
@@ -121,7 +123,7 @@ def _tiles(volume: Volume, scene: Scene | None) -> Iterator[np.ndarray]:
         valid = np.ones(shape_of(block.box), bool) if block.valid is None else block.valid
         values = block.raw
         if scene and scene.is_shaded:
-            values = np.moveaxis(scene.offsets(block, np.zeros(volume.n_channels)), 0, -1)
+            values = np.moveaxis(unshaded(block, scene.fields, np.zeros(volume.n_channels)), 0, -1)
             piles = scene.probes.values[:, scene.probes.is_saturated]
             ends = np.intersect1d(piles, [scene.probes.values.min(), scene.probes.values.max()])
             values = np.where(

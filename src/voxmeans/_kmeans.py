@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner
+from voxmeans._block import Block
+from voxmeans._blocks import Runner
 from voxmeans._clustering import seeding
 from voxmeans._clustering.exact import optimal_classes
 from voxmeans._clustering.lloyd import Partition, Tally, assign, lloyd, lloyd_in_parts, tally
@@ -102,11 +103,11 @@ def _iterate_on_every_voxel(
     grid, boxes = space.grid(volume), table_boxes(volume, space)
 
     def tallies(centers: np.ndarray) -> Iterator[Tally]:
-        def of_block(box: Box) -> Tally | None:
-            points, _ = space.valid_points(volume.read(box, space.halo(grid)), grid)
+        def of_block(block: Block) -> Tally | None:
+            points, _ = space.valid_points(block, grid)
             return tally(points, centers) if len(points) else None
 
-        return filter(None, runner.map(of_block, boxes, "Iterating"))
+        return filter(None, volume.map(of_block, boxes, runner, "Iterating", halo=space.halo(grid)))
 
     found = lloyd_in_parts(tallies, space.scaled(start), max_num_iter)
     return replace(found, labels=assign(summary.points, found.centers)[0])

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from voxmeans._blocks import NO_HALO, Box, Runner, Shape
+from voxmeans._arrays.kinds import Array
+from voxmeans._block import Block, BlockLabeller
+from voxmeans._blocks import NO_HALO, Runner, Shape
 from voxmeans._features.space import Space, block_size
 from voxmeans._jit import kernel
-from voxmeans._volume import Block, BlockLabeller, Volume
+from voxmeans._volume import Filler, Volume
 
 _STRIP = 4096
 
 
-def label_volume(volume: Volume, space: Space, centers: np.ndarray, runner: Runner) -> np.ndarray:
+def label_volume(volume: Volume, space: Space, centers: np.ndarray, runner: Runner) -> Array:
     k = len(centers)
     if space.is_one_value:
         cuts = _cuts_as(volume.dtype, centers[:-1, 0] / 2 + centers[1:, 0] / 2)
@@ -28,24 +30,23 @@ def label_volume(volume: Volume, space: Space, centers: np.ndarray, runner: Runn
 
 def label_blocks(
     volume: Volume, label: BlockLabeller, k: int, size: int, halo: Shape, runner: Runner
-) -> np.ndarray:
+) -> Array:
     """Run a labeller over the volume, with 0 wherever a voxel is not valid."""
-    labels = np.empty(volume.shape, np.min_scalar_type(k))
 
-    def fill(box: Box) -> None:
-        block, target = volume.read(box, halo), labels[box]
+    def fill(block: Block, target: np.ndarray) -> None:
         if block.core_valid is not None and not block.core_valid.any():
             target[:] = 0
             return
-        out = target if target.flags.c_contiguous else np.empty_like(target)
+        out = target if target.flags.c_contiguous else np.empty(target.shape, target.dtype)
         label(block, out.reshape(-1))
         if block.core_valid is not None:
             np.multiply(out, block.core_valid.reshape(out.shape), out=target)
         elif out is not target:
             target[:] = out
 
-    runner.run(fill, volume.boxes(size, halo), "Labelling")
-    return labels.reshape(volume.image_shape)
+    return volume.filled(
+        Filler(fill, np.min_scalar_type(k), size, halo, top=k), runner, "Labelling"
+    )
 
 
 def _cuts_as(dtype: np.dtype, cuts: np.ndarray) -> tuple[np.ndarray, int]:

@@ -1,15 +1,18 @@
 """The value histogram of a one-channel volume: exact where it can be, else finely binned."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 
 import numpy as np
 
+from voxmeans._block import Block
 from voxmeans._blocks import Box, Runner
 from voxmeans._jit import kernel
 from voxmeans._sample import draw_sample
 from voxmeans._simd import bits_of, lanes_of, load, lowest_bit, store, where
-from voxmeans._volume import Block, NothingValidError, Volume
+from voxmeans._volume import NothingValidError, Volume
 
 MAX_DISTINCT = 1 << 16
 
@@ -35,7 +38,7 @@ class Levels:
 
 def count_levels(volume: Volume, runner: Runner) -> Iterator[Levels]:
     """Count each value if there are at most 65,536 distinct ones; else bin them, ever finer."""
-    boxes = volume.boxes(_BLOCK_SIZE)
+    boxes = volume.loose_boxes(_BLOCK_SIZE)
     count = _distinct_levels if volume.dtype.kind == "f" else _integer_levels
     if (levels := count(volume, boxes, runner)) is not None:
         if len(levels.values) == 0:
@@ -46,14 +49,18 @@ def count_levels(volume: Volume, runner: Runner) -> Iterator[Levels]:
     yield _even_levels(volume, boxes, 1 << 16, runner)
     # For classes far narrower than the whole range: bin at the quantiles of a sample, and keep
     # splitting the bins that scatter most.
-    edges = np.unique(draw_sample(volume, boxes, 1 << 15, runner).values).astype(np.float64)
+    edges = np.unique(_sampled(volume, 1 << 15, runner))
     for _ in range(_MOST_SPLITS):
         yield (levels := _levels_between(volume, edges, runner))
         edges = np.union1d(edges, levels.values[np.argsort(levels.scatter)[-2048:]])
 
 
+def _sampled(volume: Volume, size: int, runner: Runner) -> np.ndarray:
+    return draw_sample(volume, volume.boxes(_BLOCK_SIZE), size, runner).values[0].astype(np.float64)
+
+
 def _even_levels(volume: Volume, boxes: list[Box], n_bins: int, runner: Runner) -> Levels:
-    sample = draw_sample(volume, boxes, 4096, runner).values[0].astype(np.float64)
+    sample = _sampled(volume, 4096, runner)
     low, high = np.sort(sample)[[len(sample) // 1000, -1 - len(sample) // 1000]]
     span = (high - low) or np.ptp(sample) or abs(low) or 1.0
     origin = float(volume.dtype.type(max(low - 0.125 * span, float(np.finfo(volume.dtype).min))))
@@ -89,7 +96,7 @@ def _even_levels(volume: Volume, boxes: list[Box], n_bins: int, runner: Runner) 
 
 
 def _levels_between(volume: Volume, edges: np.ndarray, runner: Runner) -> Levels:
-    boxes = volume.boxes(_BLOCK_SIZE // 4)
+    boxes = volume.loose_boxes(_BLOCK_SIZE // 4)
     origins = np.concatenate([edges[:1], edges])
 
     def bin_moments(block: Block) -> np.ndarray:
@@ -105,11 +112,9 @@ def _levels_between(volume: Volume, edges: np.ndarray, runner: Runner) -> Levels
 def _total(
     count: Callable[[Block], np.ndarray], volume: Volume, boxes: list[Box], runner: Runner
 ) -> np.ndarray:
-    parts = runner.map(lambda box: count(volume.read(box)), boxes, "Counting values")
-    total = next(parts)
-    for part in parts:
-        total += part
-    return total
+    return reduce(
+        operator.iadd, volume.map(count, boxes, runner, "Counting values", merge=operator.iadd)
+    )
 
 
 def _binned_levels(moments: np.ndarray, origin: float | np.ndarray, width: float) -> Levels:
@@ -141,29 +146,29 @@ def _integer_levels(volume: Volume, boxes: list[Box], runner: Runner) -> Levels:
 
 def _distinct_levels(volume: Volume, boxes: list[Box], runner: Runner) -> Levels | None:
     bits = np.dtype(f"u{volume.dtype.itemsize}")
-    overflowed = False
 
-    def count(box: Box) -> tuple[np.ndarray, np.ndarray] | None:
-        nonlocal overflowed
-        if overflowed:
-            return None
-        block = volume.read(box)
+    def count(block: Block) -> Levels | None:
         table = np.zeros((1 << _HASH_BITS, 2), bits)
         if not _count_patterns(block.raw.reshape(-1).view(bits), block.core_valid, table):
-            overflowed = True
             return None
         patterns, counts = table[table[:, 1] > 0].T
-        return np.ascontiguousarray(patterns).view(volume.dtype), counts
+        return Levels(np.ascontiguousarray(patterns).view(block.raw.dtype), counts)
 
-    values = counts = np.empty(0, np.float64)
-    for part in runner.map(count, boxes, "Counting values"):
-        if part is None:
-            return None
-        values, level = np.unique(np.concatenate([values, part[0]]), return_inverse=True)
-        counts = np.bincount(level, np.concatenate([counts, part[1]])).astype(np.float64)
-        if len(values) > MAX_DISTINCT:
-            return None
-    return Levels(values, counts)
+    total: Levels | None = Levels(np.empty(0), np.empty(0))
+    # Most images show in their first block that they have too many values.
+    for some in (boxes[:1], boxes[1:]):
+        for part in volume.map(count, some, runner, "Counting values", merge=_joined_levels):
+            if (total := _joined_levels(total, part)) is None:
+                return None
+    return total
+
+
+def _joined_levels(first: Levels | None, second: Levels | None) -> Levels | None:
+    if first is None or second is None:
+        return None
+    values, level = np.unique(np.concatenate([first.values, second.values]), return_inverse=True)
+    counts = np.bincount(level, np.concatenate([first.counts, second.counts])).astype(np.float64)
+    return Levels(values, counts) if len(values) <= MAX_DISTINCT else None
 
 
 @kernel

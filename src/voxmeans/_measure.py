@@ -1,18 +1,24 @@
 """Numbers for each class."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._arrays.kinds import Array, as_array, mapped
+from voxmeans._arrays.passes import Lattice, each_box
+from voxmeans._arrays.tasks import loose_boxes
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import Box, Progress, Runner, split
-from voxmeans._checks import label_array, whole_number
+from voxmeans._blocks import Box, Progress, Runner, Workers, shape_of
+from voxmeans._checks import whole_number
 from voxmeans._class_sums import ClassSums, class_sums
-from voxmeans._interval import intervals
+from voxmeans._coarse import Coarse
+from voxmeans._interval import intervals, pair_places
+from voxmeans._label_array import label_array
 from voxmeans._model import Model
-from voxmeans._outline import outline_of_labels
+from voxmeans._outline import Outline, outline_of_labels
 from voxmeans._volume import Spacing, Volume, check_spacing
 
 Row = dict[str, Any]
@@ -28,7 +34,7 @@ def measure(
     slice_axis: int = 0,
     find_sample: bool = True,
     channel_axis: ChannelAxis = "auto",
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
 ) -> list[Row]:
     """Count and describe each class. Label 0, "not segmented", counts in no fraction.
@@ -70,12 +76,14 @@ def measure(
     >>> [(row["label"], row["fraction"], row["area"], row["mean"]) for row in rows]
     [(1, 0.75, 12.0, 5.0), (2, 0.25, 4.0, 9.0)]
     """
-    labels = label_array("labels", labels)
-    spacing = check_spacing(spacing, labels.ndim)
+    classes = _checked(labels)
+    spacing = check_spacing(spacing, classes.ndim)
     runner = Runner(workers, progress)
-    slice_axis = whole_number("slice_axis", slice_axis, 0, 2) if labels.ndim == 3 else 0
-    sums = _sums(labels, image, channel_axis, slice_axis, runner)
-    stack = _slices_first(labels, slice_axis)
+    slice_axis = whole_number("slice_axis", slice_axis, 0, 2) if classes.ndim == 3 else 0
+    shape = (1, *classes.shape)[-3:]
+    coarse = Coarse.of(shape)
+    places = [pair_places(shape)] * bool(model) + [list(coarse.places)] * find_sample
+    sums = _sums(classes, image, channel_axis, slice_axis, list(map(Lattice, places)), runner)
     if model and sums.counts.shape[1] > model.n_clusters + 1:
         raise ValueError(f"labels run beyond the {model.n_clusters} classes of this model.")
     k = model.n_clusters if model else sums.counts.shape[1] - 1
@@ -84,19 +92,22 @@ def measure(
     if not counts.any():
         return []
 
-    depths = _relative_thickness(thickness, spacing, slice_axis, len(stack))
+    depths = _relative_thickness(thickness, spacing, slice_axis, shape[slice_axis])
     sizes = (per_slice * depths[:, np.newaxis]).sum(axis=0)
     fractions = sizes / sizes.sum()
     columns = {"label": np.arange(1, k + 1), "count": counts, "fraction": fractions}
     columns["denominator"] = np.full(k, counts.sum())
     if model:
-        columns["fraction_low"], columns["fraction_high"] = intervals(stack, fractions, model)
-    if find_sample and (inside := _in_sample(stack, per_slice, runner)) is not None:
+        columns["fraction_low"], columns["fraction_high"] = intervals(
+            sums.picked[0], fractions, model
+        )
+    if find_sample and (found := outline_of_labels(coarse, sums.picked[-1])):
+        inside = _in_sample(classes, *found, per_slice, slice_axis, runner)
         columns["sample_count"] = inside.sum(axis=0)
         columns["sample_fraction"] = depths @ inside / (depths @ inside).sum()
         columns["sample_denominator"] = np.full(k, inside.sum())
     if spacing is not None:
-        columns["area" if labels.ndim == 2 else "volume"] = sizes * math.prod(spacing)
+        columns["area" if classes.ndim == 2 else "volume"] = sizes * math.prod(spacing)
     if image is not None:
         for name, values in (("mean", sums.means), ("std", np.sqrt(sums.variances))):
             values = np.pad(values[1:], [(0, k + 1 - len(values)), (0, 0)], constant_values=np.nan)
@@ -113,8 +124,8 @@ def mean_colors(
     image: ArrayLike,
     *,
     channel_axis: ChannelAxis = "auto",
-    workers: int | None = None,
-) -> np.ndarray:
+    workers: Workers = None,
+) -> Array:
     """Paint each class in its mean grey or colour, as the papers show their results.
 
     Parameters
@@ -133,23 +144,28 @@ def mean_colors(
     >>> voxmeans.mean_colors([[1, 1, 2, 0]], [[4, 6, 9, 3]]).tolist()
     [[5, 5, 9, 0]]
     """
-    labels, image = label_array("labels", labels), np.asanyarray(image)
-    colors = np.nan_to_num(_sums(labels, image, channel_axis, 0, Runner(workers)).means)
-    if image.dtype.kind != "f":
+    classes, values = _checked(labels), as_array(image)
+    colors = np.nan_to_num(_sums(classes, values, channel_axis, 0, [], Runner(workers)).means)
+    if values.dtype.kind != "f":
         # The top of a 64-bit type rounds up, out of range.
-        colors = np.rint(colors).clip(max=np.nextafter(float(image.max()) + 1, 0))
-    colors = colors.astype(image.dtype)
-    return (colors if image.ndim > labels.ndim else colors[:, 0])[labels]
+        top = 1 if values.dtype.kind == "b" else np.iinfo(values.dtype).max
+        colors = np.rint(colors).clip(max=np.nextafter(float(top) + 1, 0))
+    colors = colors.astype(values.dtype)
+    return mapped(
+        partial(np.take, colors if values.ndim > classes.ndim else colors[:, 0], axis=0), classes
+    )
+
+
+def _checked(labels: ArrayLike) -> Array:
+    array = label_array("labels", labels)
+    if array.ndim not in (2, 3):
+        raise ValueError(f"labels must have 2 or 3 axes, but its shape is {array.shape}.")
+    return array
 
 
 def _plain(value: np.ndarray) -> Any:
     """As Python numbers, with None for NaN, which JSON lacks."""
     return np.where(value == value, value, None).tolist()  # type: ignore[call-overload]
-
-
-def _slices_first(array: np.ndarray, slice_axis: int) -> np.ndarray:
-    """A (z, y, x[, c]) view. NIfTI's last axis is its slowest, so swapping it copies nothing."""
-    return array[np.newaxis] if array.ndim == 2 else array.swapaxes(0, slice_axis)
 
 
 def _relative_thickness(
@@ -170,38 +186,41 @@ def _relative_thickness(
     return depths / spacing[slice_axis]
 
 
-def _in_sample(labels: np.ndarray, per_slice: np.ndarray, runner: Runner) -> np.ndarray | None:
+def _in_sample(
+    labels: Array,
+    outline: Outline,
+    ground: int,
+    per_slice: np.ndarray,
+    slice_axis: int,
+    runner: Runner,
+) -> np.ndarray:
     """The counts of each slice inside the specimen, where the class about it is its pores."""
-    if not (found := outline_of_labels(labels)):
-        return None
-    outline, ground = found
 
-    def count_pores(box: Box) -> np.ndarray:
-        return np.array(
-            [np.count_nonzero(one) for one in (labels[box] == ground) & outline.inside(box)]
-        )
+    def count_pores(own: Box, part: np.ndarray) -> tuple[slice, list[int]]:
+        box = (slice(0, 1), *own)[-3:]
+        pores = (part.reshape(shape_of(box)) == ground) & outline.inside(box)
+        return box[slice_axis], [
+            int(np.count_nonzero(one)) for one in pores.swapaxes(0, slice_axis)
+        ]
 
-    inside, boxes = per_slice.copy(), split(labels.shape, 1 << 20)
+    inside, boxes = per_slice.copy(), loose_boxes([labels], labels.shape, 1 << 20)
     inside[:, ground - 1] = 0
-    for box, n_pores in zip(
-        boxes, runner.map(count_pores, boxes, "Measuring the sample"), strict=True
-    ):
-        inside[box[0], ground - 1] += n_pores
+    for slices, n_pores in each_box(count_pores, [labels], boxes, runner, "Measuring the sample"):
+        inside[slices, ground - 1] += n_pores
     return inside
 
 
 def _sums(
-    labels: np.ndarray,
+    labels: Array,
     image: ArrayLike | None,
     channel_axis: ChannelAxis,
     slice_axis: int,
+    lattices: list[Lattice],
     runner: Runner,
 ) -> ClassSums:
-    if labels.ndim not in (2, 3):
-        raise ValueError(f"labels must have 2 or 3 axes, but its shape is {labels.shape}.")
     volume = None
     if image is not None:
-        image = np.asanyarray(image)
+        image = as_array(image)
         is_picture = labels.ndim == 2 and image.shape[2:] == (4,) and image.dtype == np.uint8
         if channel_axis == "auto" and not is_picture:
             channel_axis = -1 if image.ndim > labels.ndim else None
@@ -210,5 +229,4 @@ def _sums(
             raise ValueError(
                 f"image has shape {image.shape}, which does not match the labels' {labels.shape}."
             )
-        volume = volume.with_first(slice_axis)
-    return class_sums(_slices_first(labels, slice_axis), volume, runner)
+    return class_sums(labels, volume, slice_axis, lattices, runner)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from voxmeans._adaptive.adaptation import Adaptation
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.scene import Scene
+from voxmeans._arrays.kinds import Array
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import NO_HALO, Progress, Runner
+from voxmeans._blocks import NO_HALO, Progress, Runner, Workers
 from voxmeans._choices import MAX_CLUSTERS, METHODS
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
@@ -97,9 +98,9 @@ class Model:
         mask: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
-        workers: int | None = None,
+        workers: Workers = None,
         progress: Progress | None = None,
-    ) -> np.ndarray:
+    ) -> Array:
         """Label an image with these classes. Only its shading and padding are found anew.
 
         Parameters
@@ -124,9 +125,8 @@ class Model:
         >>> model.predict([[0, 40, 60]]).tolist()
         [[1, 1, 2]]
         """
-        return self._label(
-            self._open(image, mask, spacing, channel_axis), Runner(workers, progress)
-        )
+        runner = Runner(workers, progress)
+        return self._label(self._open(image, mask, spacing, channel_axis, runner), runner)
 
     def predict_proba(
         self,
@@ -135,9 +135,9 @@ class Model:
         mask: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
-        workers: int | None = None,
+        workers: Workers = None,
         progress: Progress | None = None,
-    ) -> np.ndarray:
+    ) -> Array:
         """The probability of each class at each pixel. The parameters are those of `predict`.
 
         Returns
@@ -152,7 +152,8 @@ class Model:
         >>> model.predict_proba([[11, 51]]).round(2).tolist()
         [[[1.0, 0.0], [0.5, 0.5]]]
         """
-        volume, runner = self._open(image, mask, spacing, channel_axis), Runner(workers, progress)
+        runner = Runner(workers, progress)
+        volume = self._open(image, mask, spacing, channel_axis, runner)
         return self._sharer(volume, runner).probabilities(volume, runner)
 
     def correct(
@@ -161,9 +162,9 @@ class Model:
         *,
         mask: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
-        workers: int | None = None,
+        workers: Workers = None,
         progress: Progress | None = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[Array, Array]:
         """Take the shading out of an image, as `predict` does. The parameters are the same.
 
         Returns
@@ -178,7 +179,8 @@ class Model:
                 'This model holds no shading; fit the "adaptive" method on intensity, with a '
                 "degree of shading."
             )
-        volume, runner = self._open(image, mask, None, channel_axis), Runner(workers, progress)
+        runner = Runner(workers, progress)
+        volume = self._open(image, mask, None, channel_axis, runner)
         scene = Scene.of(volume, self._adaptation.degree, runner)
         return self._adaptation.matched(scene, self.centers).corrected(runner)
 
@@ -186,7 +188,7 @@ class Model:
         self, image: ArrayLike, *, channel_axis: ChannelAxis = "auto"
     ) -> tuple[float, ...] | None:
         """The value of the padding that `predict`, with no mask, leaves out of this image."""
-        return open_region(image, None, None, channel_axis, self._skips_padding)[1]
+        return open_region(image, None, None, channel_axis, self._skips_padding, Runner())[1]
 
     def _open(
         self,
@@ -194,8 +196,9 @@ class Model:
         mask: ArrayLike | None,
         spacing: ArrayLike | None,
         channel_axis: ChannelAxis,
+        runner: Runner,
     ) -> Volume:
-        volume, _ = open_region(image, mask, spacing, channel_axis, self._skips_padding)
+        volume, _ = open_region(image, mask, spacing, channel_axis, self._skips_padding, runner)
         if volume.n_channels != self._space.n_channels:
             raise ValueError(
                 f"The model was fitted on {self._space.n_channels} channel(s), but the image has "
@@ -205,7 +208,7 @@ class Model:
 
     def _label(
         self, volume: Volume, runner: Runner, scene: Callable[[], Scene] | None = None
-    ) -> np.ndarray:
+    ) -> Array:
         if not (self._adaptation or self._prior or self._textures):
             return label_volume(volume, self._space, self.centers, runner)
         return self._sharer(volume, runner, scene).labels(volume, runner)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Box
+from voxmeans._block import Block
+from voxmeans._blocks import Box, Runner
 from voxmeans._coarse import Coarse
 from voxmeans._padding import Padding
-from voxmeans._volume import Block, Volume
+from voxmeans._volume import Volume
 
 _ON_THE_RIM = 0.25  # the solid's share of the rim, over its share of the image
 _LEAST_SURROUNDINGS = 0.03  # of the image
@@ -27,20 +28,18 @@ class Outline:
         return self.inside(block.outer)
 
 
-def outline_of_labels(labels: np.ndarray) -> tuple[Outline, int] | None:
-    """The outline in (z, y, x) labels, and the class that lies about it; if there is a specimen."""
-    coarse = Coarse.of(labels.shape)
-    grid = labels[np.ix_(*coarse.places)]
+def outline_of_labels(coarse: Coarse, grid: np.ndarray) -> tuple[Outline, int] | None:
+    """The outline in labels on a coarse grid, and the class that lies about it; if there is a specimen."""
     ground = int(np.bincount(grid[np.any(_rims(grid > 0), axis=0)], minlength=1).argmax())
     outline = _outline(coarse, (grid > 0) & (grid != ground), grid > 0)
     return (outline, ground) if outline else None
 
 
-def outline_of_image(volume: Volume, padding: Padding | None) -> Outline | None:
+def outline_of_image(volume: Volume, padding: Padding | None, runner: Runner) -> Outline | None:
     from scipy import ndimage
 
     coarse = Coarse.of(volume.shape)
-    block = volume.read_grid(coarse.places)
+    block = volume.read_grid(coarse.places, runner)
     valid = np.ones(block.raw.shape[:3], bool) if block.valid is None else block.valid
     valid = valid & ~padding.frame if padding else valid
     rim = np.any(_rims(valid), axis=0)

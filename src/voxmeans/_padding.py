@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxmeans._block import Block
+from voxmeans._blocks import Runner
 from voxmeans._coarse import Coarse, faces
-from voxmeans._volume import Block, Volume
+from voxmeans._volume import Volume
 
 _WHOLE_FACE = 0.8  # a disc that touches a face leaves this much of it
 _MOST_ENCLOSED = 0.25
@@ -25,10 +27,10 @@ class Padding:
         return ~(equal & self.coarse.nearest(self.near_frame, block.outer))
 
 
-def find_padding(volume: Volume) -> Padding | None:
+def find_padding(volume: Volume, runner: Runner) -> Padding | None:
     """Tell a frame from a clipped phase, whose patches are scattered all through the image."""
     coarse = Coarse.of(volume.shape)
-    block = volume.read_grid(coarse.places)
+    block = volume.read_grid(coarse.places, runner)
     values = block.values
     corners = values[
         :, values.shape[1] // 2, :: max(values.shape[2] - 1, 1), :: max(values.shape[3] - 1, 1)

@@ -6,12 +6,14 @@ import numpy as np
 
 from voxmeans._adaptive.adaptation import BlockShares, on_grid
 from voxmeans._adaptive.relax import Strengths, likeliest, smoothed_choices
-from voxmeans._blocks import Box, Runner, Shape
+from voxmeans._arrays.kinds import Array
+from voxmeans._block import Block, BlockLabeller
+from voxmeans._blocks import Runner, Shape
 from voxmeans._features.space import Space
 from voxmeans._label import label_blocks
 from voxmeans._texture.classes import Textures
 from voxmeans._texture.interpolation import CellValues
-from voxmeans._volume import Block, BlockLabeller, Volume
+from voxmeans._volume import Filler, Volume
 
 _BLOCK_BYTES = 64 << 20
 
@@ -38,17 +40,15 @@ class Sharer:
         most = _BLOCK_BYTES // (8 * k + 28 * n_channels + 8)
         return cls(shares, label, k, halo, min(most, 1 << (20 if halo[0] else 16)))
 
-    def labels(self, volume: Volume, runner: Runner) -> np.ndarray:
+    def labels(self, volume: Volume, runner: Runner) -> Array:
         return label_blocks(volume, self.label, self.k, self.size, self.halo, runner)
 
-    def probabilities(self, volume: Volume, runner: Runner) -> np.ndarray:
-        probabilities = np.empty((*volume.shape, self.k), np.float32)
+    def probabilities(self, volume: Volume, runner: Runner) -> Array:
+        def fill(block: Block, out: np.ndarray) -> None:
+            out[:] = np.moveaxis(self.shares(block), 0, -1)
 
-        def fill(box: Box) -> None:
-            probabilities[box] = np.moveaxis(self.shares(volume.read(box, self.halo)), 0, -1)
-
-        runner.run(fill, volume.boxes(self.size, self.halo), "Finding probabilities")
-        return probabilities.reshape(*volume.image_shape, self.k)
+        filler = Filler(fill, np.float32, self.size, self.halo, (self.k,))
+        return volume.filled(filler, runner, "Finding probabilities")
 
 
 def distance_sharer(

@@ -3,17 +3,20 @@
 Away from edges, a small mean shows a phase's own level with little noise and no partial volume.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner, Shape, start_of
+from voxmeans._block import Block
+from voxmeans._blocks import Runner, Shape, start_of
 from voxmeans._jit import helper, kernel
 from voxmeans._sample import draw_sample
-from voxmeans._volume import Block, Volume
+from voxmeans._volume import Volume
 
-_BLOCK_SIZE = 1 << 22
+BLOCK_SIZE = 1 << 22
 _REACH = 2
 
 
@@ -29,13 +32,27 @@ class Probes:
     isolation: np.ndarray  # how far the second most similar neighbour differs, squared
     turns: np.ndarray  # whether it is above or below both neighbours along an axis
     share: float  # of the valid voxels
-    window: int  # voxels in a mean
-    balance: (
-        np.ndarray
-    )  # (channel,) factors that make their noise alike, for `activity` and `isolation`
+    halo: Shape  # how far a probe reads along z, y and x
+    balance: np.ndarray  # (channel,) factors that make their noise alike
 
     def __len__(self) -> int:
         return len(self.activity)
+
+    @property
+    def window(self) -> int:
+        """The voxels in a mean."""
+        return 3 ** sum(map(bool, self.halo))
+
+    def extended(self, seen: list[np.ndarray]) -> "Probes":
+        """With more probes, as `probe` gives them."""
+        *plain, activity, isolation, turns = seen
+        weighed = (self.balance**2 @ one for one in (activity, isolation))
+        names = ("places", "values", "means", "steps", "activity", "isolation", "turns")
+        pairs = zip(names, (*plain, *weighed, turns), strict=True)
+        more: Any = {
+            name: np.concatenate([getattr(self, name), one], axis=-1) for name, one in pairs
+        }
+        return replace(self, **more)
 
     @cached_property
     def calm(self) -> float:
@@ -124,15 +141,9 @@ def _calm(activity: np.ndarray) -> float:
 
 def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
     halo = tuple(_REACH * int(used) for used in _axes_in_focus(volume))
-    sample = draw_sample(volume, volume.boxes(_BLOCK_SIZE, halo), wanted, runner)
-
-    def of_block(place: tuple[Box, np.ndarray]) -> tuple[np.ndarray, ...]:
-        return _probe(volume.read(place[0], halo), place[1], halo)
-
-    parts = zip(*runner.map(of_block, sample.places, "Probing"), strict=True)
-    places, means, steps, activity, isolation, turns = (
-        np.concatenate(part, axis=-1) for part in parts
-    )
+    boxes = volume.boxes(BLOCK_SIZE, halo)
+    sample = draw_sample(volume, boxes, wanted, runner, partial(probe, halo=halo), halo)
+    places, values, means, steps, activity, isolation, turns = joined(sample.seen)
     calms = np.array([_calm(row) for row in activity])
     balance = (
         np.sqrt(calms.max() / calms)
@@ -140,9 +151,8 @@ def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
         else np.ones(len(calms))
     )
     activity, isolation = (np.einsum("c,cn->n", balance**2, one) for one in (activity, isolation))
-    values, window = sample.values.astype(np.float64), 3 ** sum(map(bool, halo))
     return Probes(
-        places, values, means, steps, activity, isolation, turns, sample.share, window, balance
+        places, values, means, steps, activity, isolation, turns, sample.share, halo, balance
     )
 
 
@@ -165,14 +175,18 @@ def _axes_in_focus(volume: Volume) -> np.ndarray:
     return (roughness <= unrelated) & (spacing <= 2.5 * np.median(spacing))
 
 
-def _probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
+def joined(seen: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    return [np.concatenate(part, axis=-1) for part in zip(*seen, strict=True)]
+
+
+def probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
     places = np.empty((3, len(index)), np.int64)
     means, steps, activity, isolation = np.zeros((4, block.raw.shape[-1], len(index)))
     spans = tuple(min(reach, 1) for reach in halo)
     found = (places, means, steps, activity, isolation, np.zeros(len(index), bool))
     _look_around(block.raw, block.valid, block.with_halo(index), spans, *found)
     places += np.subtract(start_of(block.box), start_of(block.core))[:, np.newaxis]
-    return found
+    return places, block.core_values(index).astype(np.float64), *found[1:]
 
 
 @helper

@@ -1,9 +1,10 @@
 """An image with the options of a fit, and the summaries of it that the methods share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from voxmeans._adaptive.levels import first_levels, unexplained_share
 from voxmeans._adaptive.scene import Scene
 from voxmeans._blocks import Runner
 from voxmeans._clustering.cells import Cells
@@ -15,12 +16,14 @@ from voxmeans._levels import Levels, count_levels
 from voxmeans._options import Options, require_distinct
 from voxmeans._phases import find_image_peaks, find_phases
 from voxmeans._probes import Probes, take_probes
+from voxmeans._rare import with_rare_phases
 from voxmeans._summary import Summary, summarise_levels, summarise_sample
 from voxmeans._texture.fit import Found, find_textures
 from voxmeans._texture.survey import Survey, survey
 from voxmeans._volume import Volume
 
 _PROBES = 1 << 14
+_SPARE = 0.005  # of the image, left unexplained with one class fewer
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,30 @@ class Problem:
 
     @cached_property
     def probes(self) -> Probes:
-        return take_probes(self.volume, _PROBES // min(self.volume.n_channels, 2), self.runner)
+        probes = take_probes(self.volume, _PROBES // min(self.volume.n_channels, 2), self.runner)
+        has_peaks = self.options.method == "grid" and self.is_one_value
+        return self._with_rare_phases(probes, probes) if has_peaks else probes
 
     @cached_property
     def scene(self) -> Scene:
         return Scene.of(self.volume, self.options.shading, self.runner)
+
+    @cached_property
+    def full_scene(self) -> Scene:
+        """The scene, with probes of any phase that its sample missed."""
+        probes = self._with_rare_phases(self.scene.probes, self.scene.level_probes)
+        return self.scene if probes is self.scene.probes else replace(self.scene, probes=probes)
+
+    def _with_rare_phases(self, probes: Probes, level_probes: Probes) -> Probes:
+        """With k given, a rare phase takes only a class that the common ones do not need."""
+        k, extended = self.options.k, with_rare_phases(self.volume, probes, self.runner)
+        if extended is probes or not k:
+            return extended
+        peaks = [one.scaled(probes.balance) for one in find_phases(level_probes)]
+        if count_peaks(peaks) >= k:
+            return probes
+        levels = first_levels(level_probes.balanced, peaks, k - 1)
+        return extended if unexplained_share(level_probes.balanced, levels) < _SPARE else probes
 
     @cached_property
     def survey(self) -> Survey:
@@ -91,7 +113,9 @@ class Problem:
         """For intensity, in the image's units; for other features, in the summary's."""
         if self.is_intensity:
             is_adaptive = self.options.method == "adaptive"
-            return find_phases(self.scene.level_probes if is_adaptive else self.probes, self.census)
+            return find_phases(
+                self.full_scene.level_probes if is_adaptive else self.probes, self.census
+            )
         points, space = self.summary.points, self.summary.space
         # Windows that overlap are not independent observations.
         n_windows = 2 * points.weights.sum() / window_size(space.halo(space.grid(self.volume)))

@@ -3,6 +3,7 @@
 from numpy.typing import ArrayLike
 
 from voxmeans._axes import ChannelAxis
+from voxmeans._blocks import Runner
 from voxmeans._checks import one_of
 from voxmeans._outline import outline_of_image
 from voxmeans._padding import find_padding
@@ -15,14 +16,15 @@ def open_region(
     spacing: ArrayLike | None,
     channel_axis: ChannelAxis,
     skip_padding: bool,
+    runner: Runner,
 ) -> tuple[Volume, tuple[float, ...] | None]:
     """The image without what is masked, padding or outside the sample; and the padding's value."""
     is_sample = isinstance(mask, str) and bool(one_of("mask, if not an array,", mask, ["sample"]))
     given = None if is_sample else mask
     volume = Volume(image, mask=given, spacing=spacing, channel_axis=channel_axis)
-    padding = find_padding(volume) if skip_padding and given is None else None
+    padding = find_padding(volume, runner) if skip_padding and given is None else None
     if padding:
         volume = volume.keeping(padding.spares)
-    if is_sample and (outline := outline_of_image(volume, padding)):
+    if is_sample and (outline := outline_of_image(volume, padding, runner)):
         volume = volume.keeping(outline.spares)
     return volume, tuple(map(float, padding.value)) if padding else None

@@ -1,16 +1,21 @@
 """An even sample of a volume's valid voxels."""
 
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner, shape_of
+from voxmeans._block import Block
+from voxmeans._blocks import NO_HALO, Box, Runner, Shape, shape_of
 from voxmeans._jit import kernel
 from voxmeans._volume import NothingValidError, Volume
 
 _JITTERS = 1 << 14
+_MOST_TRIED = 1 << 24  # positions
 
 
 @dataclass(frozen=True)
@@ -20,46 +25,71 @@ class Sample:
     places: list[tuple[Box, np.ndarray]]  # each box with flat positions in it
     values: np.ndarray  # (channel, n)
     share: float  # of the valid voxels that were taken
+    seen: list[Any]  # what `look` gave for each box
 
     @property
     def size(self) -> int:
         return self.values.shape[1]
 
 
-def draw_sample(volume: Volume, boxes: list[Box], wanted: int, runner: Runner) -> Sample:
+Look = Callable[[Block, np.ndarray], Any]
+
+
+def draw_sample(
+    volume: Volume,
+    boxes: list[Box],
+    wanted: int,
+    runner: Runner,
+    look: Look | None = None,
+    halo: Shape = NO_HALO,
+) -> Sample:
     """Take about `wanted` valid voxels, or all of them if there are few more.
 
     The positions follow from the shape and the mask alone. With no seed in them, the squared
-    errors of fits from different seeds can be compared.
+    errors of fits from different seeds can be compared. `look` is given each block and its
+    positions, in the same pass.
     """
-    share = wanted / volume.size
-    while True:
-        sample = _draw(volume, boxes, 1.0 if share > 0.25 else share, runner)
-        if sample.share == 1 or sample.size >= 0.7 * wanted:
-            break
-        share *= wanted / max(sample.size, 8)
-    if sample.size == 0:
-        raise NothingValidError
-    return sample
+    if not (look or volume.is_deferred):  # too little work in each block to be worth threads
+        runner = Runner(1, runner.progress)
 
-
-def _draw(volume: Volume, boxes: list[Box], share: float, runner: Runner) -> Sample:
-    def draw_from(numbered: tuple[int, Box]) -> tuple[np.ndarray, np.ndarray]:
-        number, box = numbered
-        block = volume.read(box)
-        index = spread_indices(math.prod(shape_of(box)), share, number)
+    def draw_from(block: Block, index: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
         values = block.core_values(index)
-        if block.mask is None and values.dtype.kind != "f":
-            return index, values
-        keep = np.isfinite(values).all(axis=0)
-        if block.mask is not None:
-            keep &= block.mask.reshape(-1)[index]
-        return index[keep], values.compress(keep, axis=1)
+        if block.mask is not None or values.dtype.kind == "f":
+            keep = np.isfinite(values).all(axis=0)
+            if block.mask is not None:
+                keep &= block.mask.reshape(-1)[block.with_halo(index)]
+            index, values = index[keep], values.compress(keep, axis=1)
+        return index, values, look(block, index) if look else None
 
-    # Too little work in each block to be worth threads.
-    drawn = list(Runner(1, runner.progress).map(draw_from, list(enumerate(boxes)), "Sampling"))
-    places = [(box, index) for box, (index, _) in zip(boxes, drawn, strict=True) if len(index)]
-    return Sample(places, np.concatenate([values for _, values in drawn], axis=1), share)
+    share, n_voxels = wanted / volume.size, volume.size
+    while True:
+        share = 1.0 if share > 0.25 else share
+        if share * n_voxels > _MOST_TRIED:
+            # A pass finds the boxes that hold anything, so positions need not be held for all.
+            is_used = volume.map(_has_valid, boxes, runner, "Searching")
+            if not (boxes := list(itertools.compress(boxes, is_used))):
+                raise NothingValidError
+            n_voxels = 0
+        indices = (
+            spread_indices(math.prod(shape_of(box)), share, n) for n, box in enumerate(boxes)
+        )
+        used, items = zip(
+            *(one for one in zip(boxes, indices, strict=True) if len(one[1])), strict=True
+        )
+        drawn = list(volume.map(draw_from, used, runner, "Sampling", halo=halo, items=items))
+        size = sum(len(index) for index, *_ in drawn)
+        if share == 1 or size >= 0.7 * wanted:
+            break
+        share *= wanted / max(size, 8)
+    if size == 0:
+        raise NothingValidError
+    places = [(box, index) for box, (index, *_) in zip(used, drawn, strict=True) if len(index)]
+    _, values, seen = zip(*drawn, strict=True)
+    return Sample(places, np.concatenate(values, axis=1), share, list(seen))
+
+
+def _has_valid(block: Block) -> bool:
+    return block.valid is None or bool(block.valid.any())
 
 
 @lru_cache(maxsize=1)

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._arrays.kinds import Array
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import Progress, Runner
+from voxmeans._blocks import Progress, Runner, Workers
 from voxmeans._fit import open_problem, solve
 from voxmeans._model import Model
 from voxmeans._options import Features, Options, Seed
@@ -32,7 +32,7 @@ def fit(
     spacing: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
     rng: Seed = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
 ) -> Model:
     """Find the classes of an image or volume.
@@ -40,7 +40,8 @@ def fit(
     Parameters
     ----------
     image : ([z,] y, x[, c]) array_like
-        Of any integer or float type. NaN, infinite and masked pixels are left out.
+        Of any integer or float type. NaN, infinite and masked pixels are left out. A Dask array, or
+        a lazy one from `voxmeans.io.read`, is read block by block.
     n_clusters : int or "auto"
         The number of classes, up to 1024. "auto" counts the distinct density peaks, and keeps its
         grounds in `Model.evidence`.
@@ -81,8 +82,9 @@ def fit(
         "auto" takes uint8 of shape (y, x, 3 or 4) for a colour picture, with alpha 0 as masked.
     rng : int or numpy.random.Generator
         The seed of the drawn starts. "auto" does not depend on it.
-    workers : int, optional
-        Threads; by default, one for each core. The result does not depend on it.
+    workers : int or distributed.Client, optional
+        Threads, by default one for each core; or a cluster, for a lazy array. The result does not
+        depend on it.
     progress : callable, optional
         Called as `progress(stage, done, total)` after each block.
 
@@ -137,17 +139,21 @@ def segment(
     spacing: ArrayLike | None = None,
     channel_axis: ChannelAxis = "auto",
     rng: Seed = 0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
-) -> np.ndarray:
+    return_model: bool = False,
+) -> Array:
     """Split an image or volume into classes: `fit`, then `Model.predict`.
 
-    The parameters are those of `voxmeans.fit`.
+    The parameters are those of `voxmeans.fit`, and `return_model`.
 
     Returns
     -------
     labels : ([z,] y, x) ndarray of uint8, or of uint16 above 255 classes
-        1..k from dark to bright, and 0 where a pixel is masked or not finite.
+        1..k from dark to bright, and 0 where a pixel is masked or not finite. For a lazy or a Dask
+        array, the fit is done at once and the labels are an array of the same kind.
+    model : Model
+        If `return_model` is true.
 
     Examples
     --------
@@ -172,4 +178,6 @@ def segment(
         skip_padding,
     )
     problem = open_problem(image, mask, spacing, channel_axis, options, Runner(workers, progress))
-    return solve(problem)._label(problem.volume, problem.runner, lambda: problem.scene)
+    model = solve(problem)
+    labels = model._label(problem.volume, problem.runner, lambda: problem.scene)
+    return (labels, model) if return_model else labels

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxmeans._block import Block
 from voxmeans._blocks import Box, Runner
 from voxmeans._clustering.lloyd import Partition, Points, assign
 from voxmeans._features.base import Setup
@@ -96,13 +97,12 @@ def table_boxes(volume: Volume, space: Space) -> list[Box]:
 def _extremes(volume: Volume, boxes: list[Box], runner: Runner) -> Iterator[np.ndarray]:
     """Each block's least and greatest values, for when a sample shows no range to bin."""
 
-    def of_block(box: Box) -> np.ndarray:
-        block = volume.read(box)
+    def of_block(block: Block) -> np.ndarray:
         values = block.core_values()
         values = values if block.core_valid is None else values[:, block.core_valid]
         return np.stack([values.min(axis=1), values.max(axis=1)], axis=1) if values.size else values
 
-    return runner.map(of_block, boxes, "Searching")
+    return volume.map(of_block, boxes, runner, "Searching")
 
 
 def _with_unsampled_vectors(summary: Summary, volume: Volume, runner: Runner) -> Summary:
@@ -110,19 +110,19 @@ def _with_unsampled_vectors(summary: Summary, volume: Volume, runner: Runner) ->
     space, grid = summary.space, summary.space.grid(volume)
     known = np.unique(summary.points.table, axis=1).T
     boxes = table_boxes(volume, space)
+    most = max(_MOST_SAMPLE / len(boxes), 64)
 
-    def unknown(box: Box) -> tuple[np.ndarray, ...]:
-        block = volume.read(box, space.halo(grid))
+    def unknown(block: Block) -> tuple[np.ndarray, ...]:
         points, index = space.valid_points(block, grid)
         found = np.flatnonzero(assign(points, known)[1])
-        share = min(max(_MOST_SAMPLE / len(boxes), 64) / max(len(found), 1), 1)
+        share = min(most / max(len(found), 1), 1)
         found = found[spread_indices(len(found), share)]
         brightness = block.core_values(index[found]).mean(axis=0, dtype=np.float64)
         return points.table[:, found], np.full(len(found), 1 / share), brightness
 
+    found = volume.map(unknown, boxes, runner, "Searching", halo=space.halo(grid))
     parts = [(summary.points.table, summary.points.weights, summary.brightness)]
     table, weights, brightness = (
-        np.concatenate(column, axis=-1)
-        for column in zip(*parts, *runner.map(unknown, boxes, "Searching"), strict=True)
+        np.concatenate(column, axis=-1) for column in zip(*parts, *found, strict=True)
     )
     return Summary(space, Points.of(table, weights), brightness, whole=False)

@@ -2,23 +2,37 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._arrays.kinds import Array, as_array, is_dask, is_deferred, part_of
+from voxmeans._arrays.passes import each_box, gather, loaded
+from voxmeans._arrays.recipe import Recipe
+from voxmeans._arrays.tasks import loose_boxes
 from voxmeans._axes import ChannelAxis, find_channel_axis
-from voxmeans._blocks import NO_HALO, Box, Shape, grow, shape_of, split, start_of
+from voxmeans._block import Block, read_only, refuse_vast_values
+from voxmeans._blocks import (
+    NO_HALO,
+    Box,
+    Runner,
+    Shape,
+    block_shape,
+    grow,
+    shape_of,
+    tiles,
+    whole_box,
+)
 from voxmeans._checks import positive_number
-from voxmeans._jit import kernel
 
 Spacing = tuple[float, ...]
+Result = TypeVar("Result")
 
+_LARGE = 1 << 25  # voxels
 MAX_CHANNELS = 256
-MAX_MAGNITUDE = 1e100  # sums of squares must stay finite
 
 
 class NothingValidError(ValueError):
@@ -39,86 +53,15 @@ _WORKING_TYPES = {
 
 
 @dataclass(frozen=True)
-class Block:
-    """One box of a volume, with its halo."""
+class Filler:
+    """Writes the (z, y, x, *extra) values of a block's core, for blocks of about `size` voxels."""
 
-    raw: np.ndarray  # (z, y, x, channel): native, contiguous and read-only
-    mask: np.ndarray | None
-    box: Box  # where the core lies in the volume
-    core: Box  # where the core lies in this block
-
-    @property
-    def core_shape(self) -> Shape:
-        return shape_of(self.core)
-
-    @property
-    def outer(self) -> Box:
-        """Where the block, with its halo, lies in the volume."""
-        starts = (at.start - part.start for at, part in zip(self.box, self.core, strict=True))
-        return tuple(slice(s, s + side) for s, side in zip(starts, self.raw.shape, strict=False))
-
-    @cached_property
-    def values(self) -> np.ndarray:
-        """The values as (channel, z, y, x)."""
-        *shape, n_channels = self.raw.shape
-        if n_channels == 1:
-            return self.raw.reshape(1, *shape)
-        planes = np.empty((n_channels, *shape), self.raw.dtype)
-        _separate_channels(self.raw.reshape(-1), planes.reshape(n_channels, -1))
-        planes.flags.writeable = False
-        return planes
-
-    @cached_property
-    def valid(self) -> np.ndarray | None:
-        """Which (z, y, x) voxels are finite and unmasked, or None if all are."""
-        valid = self.mask
-        if self.raw.dtype.kind == "f" and not _all_within(
-            self.raw.reshape(-1), self.raw.dtype.type(np.inf)
-        ):
-            finite = np.isfinite(self.values).all(axis=0)
-            valid = read_only(finite if valid is None else valid & finite, np.bool_)
-        return valid
-
-    @cached_property
-    def core_valid(self) -> np.ndarray | None:
-        """`valid` for the core alone, flat."""
-        return None if self.valid is None else read_only(self.valid[self.core], np.bool_).ravel()
-
-    def core_values(self, index: np.ndarray | None = None) -> np.ndarray:
-        """The (channel, n) values of the core, or of the given flat positions in it."""
-        if index is None:
-            return read_only(self.values[:, *self.core], self.raw.dtype).reshape(
-                len(self.values), -1
-            )
-        values = np.empty((self.raw.shape[-1], len(index)), self.raw.dtype)
-        _gather(self.raw.reshape(-1, len(values)), self.with_halo(index), values)
-        return values
-
-    def widened(self, halo: Shape) -> tuple["Block", Box]:
-        """The block with so much of its halo taken into its core, and the old core within that."""
-        wider, core = grow(self.core, halo, self.raw.shape[:3])
-        starts = start_of(self.outer)
-        box = tuple(
-            slice(s + part.start, s + part.stop) for s, part in zip(starts, wider, strict=True)
-        )
-        return replace(self, box=box, core=wider), core
-
-    def with_halo(self, index: np.ndarray) -> np.ndarray:
-        """Turn flat positions in the core into flat positions in the whole block."""
-        _, height, width = self.raw.shape[:3]
-        if self.core_shape[2] == width and (
-            self.core_shape[0] == 1 or self.core_shape[1] == height
-        ):
-            return index + (self.core[0].start * height + self.core[1].start) * width
-        places = np.unravel_index(index, self.core_shape)
-        return np.ravel_multi_index(
-            [place + part.start for place, part in zip(places, self.core, strict=True)],
-            self.raw.shape[:3],
-        )
-
-
-# Writes the flat labels of a block's core.
-BlockLabeller = Callable[[Block, np.ndarray], None]
+    function: Callable[[Block, np.ndarray], None]
+    dtype: Any
+    size: int
+    halo: Shape = NO_HALO
+    extra: Shape = ()
+    top: int | None = None
 
 
 class Volume:
@@ -155,7 +98,7 @@ class Volume:
                 f"image has {self.n_channels} channels and the limit is {MAX_CHANNELS}; "
                 "check channel_axis."
             )
-        if self._channel_axis is not None:
+        if self._channel_axis not in (None, self.ndim):
             self._data = np.moveaxis(self._data, self._channel_axis, -1)
         self._regions: tuple[Callable[[Block], np.ndarray], ...] = ()
         self.spacing = check_spacing(spacing, self.ndim)
@@ -165,31 +108,86 @@ class Volume:
                 f"mask has shape {self._mask.shape}, but it must match the image's "
                 f"{self.image_shape}."
             )
+        if not is_deferred(self._data):
+            self._mask = loaded(self._mask, Runner())
+        self._is_wide = self._data.dtype.kind == "f" and self.dtype == np.float64
+
+    @property
+    def is_deferred(self) -> bool:
+        return is_deferred(self._data)
+
+    def block_shape(self, size: int, halo: Shape = NO_HALO) -> Shape:
+        """A large volume may be stored in any order or in chunks, and cubes suit them all."""
+        least = 2 * (self.size > _LARGE)
+        return block_shape(self.shape, size, tuple(max(reach, least) for reach in halo))
 
     def boxes(self, size: int, halo: Shape = NO_HALO) -> list[Box]:
-        return split(self.shape, size, halo)
+        """They are the same for any storage and any workers, and so is all that follows from them."""
+        return tiles(self.shape, self.block_shape(size, halo))
+
+    def loose_boxes(self, size: int) -> list[Box]:
+        """For a result that does not depend on its boxes: these follow the storage."""
+        return list(map(self._full, loose_boxes([self._data, self._mask], self.image_shape, size)))
 
     def read(self, box: Box, halo: Shape = NO_HALO) -> Block:
-        outer, core = grow(box, halo, self.shape)
-        block = self._block(lambda array: array[outer[-self.ndim :]], shape_of(outer), box, core)
-        for spares in self._regions:
-            spared = spares(block) if block.mask is None else spares(block) & block.mask
-            block = replace(block, mask=None if spared.all() else read_only(spared, np.bool_))
-        return block
+        outer = grow(box, halo, self.shape)[0][-self.ndim :]
+        return self.block(box, halo, part_of(self._data, outer), part_of(self._mask, outer))
 
-    def read_grid(self, places: tuple[np.ndarray, ...]) -> Block:
+    def read_grid(self, places: tuple[np.ndarray, ...], runner: Runner) -> Block:
         """The voxels at these places along z, y and x, side by side. `keeping` has no effect."""
-        shape = tuple(map(len, places))
-        whole = tuple(slice(0, side) for side in shape)
-        return self._block(lambda array: array[np.ix_(*places[-self.ndim :])], shape, whole, whole)
-
-    def with_first(self, axis: int) -> "Volume":
-        """The values alone, with this spatial axis and the first one swapped."""
-        if axis == 0:
-            return self
-        return Volume(
-            self._data.swapaxes(0, axis), channel_axis=None if self._channel_axis is None else -1
+        whole, own = whole_box(tuple(map(len, places))), places[-self.ndim :]
+        parts = (
+            None if one is None else gather(one, own, runner) for one in (self._data, self._mask)
         )
+        return self._block(shape_of(whole), whole, whole, *parts)
+
+    def map(
+        self,
+        function: Callable[..., Result],
+        boxes: Sequence[Box],
+        runner: Runner,
+        stage: str,
+        *,
+        halo: Shape = NO_HALO,
+        items: Sequence[Any] | None = None,
+        merge: Callable[[Result, Result], Result] | None = None,
+    ) -> Iterator[Result]:
+        """Yield `function(block)`, or `function(block, item)`, as `each_box` does."""
+        bare, n = self.bare(), self.ndim
+
+        def of_parts(job: tuple[Any, ...], *parts: Any) -> Result:
+            return function(bare.block(job[0], halo, *parts), *job[1:])
+
+        jobs = list(zip(boxes, *([] if items is None else [items]), strict=True))
+        own = [box[-n:] for box in boxes]
+        arrays = [self._data, self._mask]
+        return each_box(
+            of_parts, arrays, own, runner, stage, halo=halo[-n:], items=jobs, merge=merge
+        )
+
+    def filled(self, fill: Filler, runner: Runner, stage: str) -> Array:
+        """An array on the image's grid: at once for NumPy, and lazy for any other kind."""
+        bare, n, halo = self.bare(), self.ndim, fill.halo
+
+        def of_parts(box: Box, out: np.ndarray, *parts: Any) -> None:
+            fill.function(
+                bare.block(bare._full(box), halo, *parts), out[np.newaxis] if n == 2 else out
+            )
+
+        unit = self.block_shape(fill.size, halo)[-n:]
+        recipe = Recipe(
+            of_parts,
+            (*self.image_shape, *fill.extra),
+            np.dtype(fill.dtype),
+            unit,
+            lambda box: grow(box, halo[-n:], bare.image_shape)[0],
+            is_pointwise=not any(halo),
+            top=fill.top,
+        )
+        result = recipe.applied([self._data, self._mask], runner, stage)
+        if is_dask(self._data):
+            return result.rechunk(self._data.chunks[:n] + fill.extra, method="tasks")
+        return result
 
     def keeping(self, spares: Callable[[Block], np.ndarray]) -> "Volume":
         """The volume, masked wherever a function of a block gives False."""
@@ -197,15 +195,34 @@ class Volume:
         narrower._regions = (*self._regions, spares)
         return narrower
 
-    def _block(
-        self, cut: Callable[[np.ndarray], np.ndarray], shape: Shape, box: Box, core: Box
-    ) -> Block:
-        data = cut(self._data)
-        data = data.reshape(*shape, -1)
+    def bare(self) -> "Volume":
+        """Without its arrays, for a function that is sent to other processes to make blocks."""
+        bare = copy.copy(self)
+        bare._data = bare._mask = None
+        return bare
 
+    @property
+    def arrays(self) -> tuple[Array, Array]:
+        """The values, with any channels last, and the mask."""
+        return self._data, self._mask
+
+    def block(self, box: Box, halo: Shape, data: np.ndarray, mask: np.ndarray | None) -> Block:
+        """From the parts of `arrays` in the box and its halo."""
+        outer, core = grow(box, halo, self.shape)
+        block = self._block(shape_of(outer), box, core, data, mask)
+        for spares in self._regions:
+            spared = spares(block) if block.mask is None else spares(block) & block.mask
+            block = replace(block, mask=None if spared.all() else read_only(spared, np.bool_))
+        return block
+
+    def _full(self, box: Box) -> Box:
+        return (slice(0, 1), *box)[-3:]
+
+    def _block(self, shape: Shape, box: Box, core: Box, data: Any, given: Any) -> Block:
+        data = data.reshape(*shape, -1)
         keep: list[Any] = []
-        if self._mask is not None:
-            keep.append(_as_mask(cut(self._mask)).reshape(shape))
+        if given is not None:
+            keep.append(_as_mask(given).reshape(shape))
         if isinstance(data, np.ma.MaskedArray):
             keep.append(~np.ma.getmaskarray(data).any(axis=-1))
             data = data.data
@@ -215,20 +232,9 @@ class Volume:
         mask = keep[0] if len(keep) == 1 else np.logical_and.reduce(keep) if keep else None
         mask = None if mask is None else read_only(mask, np.bool_)
         block = Block(read_only(data, self.dtype), mask, box, core)
-        if self._data.dtype.kind == "f" and self.dtype == np.float64:
-            _refuse_vast_values(block)
+        if self._is_wide:
+            refuse_vast_values(block)
         return block
-
-
-def _refuse_vast_values(block: Block) -> None:
-    if _all_within(block.raw.reshape(-1), MAX_MAGNITUDE):
-        return
-    vast = (np.abs(block.values) > MAX_MAGNITUDE).any(axis=0)
-    if (vast if block.valid is None else vast & block.valid).any():
-        raise ValueError(
-            f"The image holds values beyond {MAX_MAGNITUDE:g}; if they mean no data, mask them or "
-            "set them to NaN."
-        )
 
 
 def check_spacing(spacing: ArrayLike | None, ndim: int) -> Spacing | None:
@@ -242,8 +248,8 @@ def check_spacing(spacing: ArrayLike | None, ndim: int) -> Spacing | None:
     return tuple(positive_number("spacing", step) for step in steps)
 
 
-def _as_array(value: Any, name: str) -> np.ndarray:
-    array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+def _as_array(value: Any, name: str) -> Array:
+    array = as_array(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(
             f"{name} must be an array of real numbers, not {type(value).__name__} of "
@@ -257,41 +263,3 @@ def _as_array(value: Any, name: str) -> np.ndarray:
 def _as_mask(part: np.ndarray) -> np.ndarray:
     part = np.ma.filled(part, 0)
     return part if part.dtype == np.bool_ else (part > 0) | (part < 0)  # NaN is neither
-
-
-def read_only(array: np.ndarray, dtype: Any) -> np.ndarray:
-    """Kernels then cannot change the user's array, and compile once for any input."""
-    view = np.asarray(array, dtype, order="C")
-    view = view.view() if view.flags.aligned else view.copy()
-    view.flags.writeable = False
-    return view
-
-
-@kernel
-def _separate_channels(interleaved: np.ndarray, planes: np.ndarray) -> None:
-    n_channels, n = planes.shape
-    if n_channels == 3:  # a constant stride vectorises
-        red, green, blue = planes[0], planes[1], planes[2]
-        for i in range(n):
-            red[i] = interleaved[3 * i]
-            green[i] = interleaved[3 * i + 1]
-            blue[i] = interleaved[3 * i + 2]
-    else:
-        for i in range(n):
-            for channel in range(n_channels):
-                planes[channel, i] = interleaved[i * n_channels + channel]
-
-
-@kernel
-def _gather(voxels: np.ndarray, index: np.ndarray, values: np.ndarray) -> None:
-    for i in range(len(index)):
-        for channel in range(len(values)):
-            values[channel, i] = voxels[index[i], channel]
-
-
-@kernel
-def _all_within(values: np.ndarray, limit: float) -> bool:
-    within = True
-    for i in range(len(values)):
-        within &= abs(values[i]) < limit
-    return within

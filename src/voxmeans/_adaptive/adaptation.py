@@ -8,10 +8,11 @@ import numpy as np
 from voxmeans._adaptive.appearance import Classifier
 from voxmeans._adaptive.relax import Strengths, memberships
 from voxmeans._adaptive.rules import MAX_WIDTH
-from voxmeans._adaptive.scene import Scene
+from voxmeans._adaptive.scene import Scene, unshaded
 from voxmeans._adaptive.shading import Field, rematched
+from voxmeans._block import Block
 from voxmeans._blocks import Shape
-from voxmeans._volume import Block, Spacing, Volume
+from voxmeans._volume import Spacing, Volume
 
 # Gives the (k, z, y, x) class probabilities of a block's core.
 BlockShares = Callable[[Block], np.ndarray]
@@ -59,11 +60,11 @@ class Adaptation:
 
     def sharer(self, scene: Scene, fitted: Spacing | None) -> tuple[BlockShares, Shape]:
         """A function from a block to its probabilities, and the halo that the block needs."""
-        classifier = self.classifier
+        classifier, fields = self.classifier, scene.fields
         strengths = on_grid(classifier.strengths, fitted, scene.volume)
 
         def shares(block: Block) -> np.ndarray:
-            values = classifier.whitened(scene.offsets(block, classifier.origin))
+            values = classifier.whitened(unshaded(block, fields, classifier.origin))
             return memberships(values, block.valid, classifier.classes, strengths)[:, *block.core]
 
         return shares, strengths.halo

@@ -11,7 +11,8 @@ from voxmeans._adaptive.levels import settled_levels
 from voxmeans._adaptive.pilot import Tile, floored, learn, observe, tile_boxes
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.rules import Overrides, classifier_for, classifier_of, contrast_of
-from voxmeans._adaptive.scene import Scene
+from voxmeans._adaptive.scene import Scene, unshaded
+from voxmeans._block import Block
 from voxmeans._blocks import Runner, one_blas_thread
 from voxmeans._clustering.gaps import squared_gaps
 from voxmeans._probes import Probes
@@ -42,7 +43,7 @@ class Pilot:
     steps: Spacing
 
     @classmethod
-    def of(cls, scene: Scene, levels: np.ndarray, blur: float | None) -> "Pilot":
+    def of(cls, scene: Scene, levels: np.ndarray, blur: float | None, runner: Runner) -> "Pilot":
         volume, probes, steps = scene.volume, scene.level_probes, voxel_steps(scene.volume)
         levels, support = settled_levels(probes.balanced, levels * probes.balance)
         nearest, shares = _nearest(probes.balanced.means, levels)
@@ -53,8 +54,15 @@ class Pilot:
 
         origin, calm = levels.mean(axis=0), probes.flatness(8) > 0.3
         calm |= ~np.isin(nearest, nearest[calm])
-        blocks = map(volume.read, tile_boxes(volume.shape, probes.places[:, calm], nearest[calm]))
-        tiles = [Tile(scene.offsets(block, origin), origin, block.valid) for block in blocks]
+        boxes, fields = (
+            tile_boxes(volume.shape, probes.places[:, calm], nearest[calm]),
+            scene.fields,
+        )
+
+        def tile_of(block: Block) -> Tile:
+            return Tile(unshaded(block, fields, origin), origin, block.valid)
+
+        tiles = list(volume.map(tile_of, boxes, runner, "Fitting"))
         # Blur hides how far out the darkest and the brightest class lie, if they are thin. A class
         # between them would only drift.
         support[1:-1] = len(probes)

@@ -6,20 +6,24 @@ from functools import cached_property
 import numpy as np
 
 from voxmeans._adaptive.shading import Field, estimate_field
-from voxmeans._blocks import Box, Runner, one_blas_thread
+from voxmeans._arrays.kinds import Array
+from voxmeans._block import Block
+from voxmeans._blocks import Runner, one_blas_thread
 from voxmeans._phases import groups_of
 from voxmeans._probes import Probes, take_probes
-from voxmeans._volume import Block, Volume
+from voxmeans._volume import Filler, Volume
 
 _PROBES = 1 << 15
 _BLOCK_SIZE = 1 << 20
+
+Fields = tuple[tuple[Field, ...], ...]  # for each channel, in the order that they come off
 
 
 @dataclass(frozen=True)
 class Scene:
     volume: Volume
     probes: Probes
-    fields: tuple[tuple[Field, ...], ...]  # for each channel, in the order that they come off
+    fields: Fields
 
     @classmethod
     @one_blas_thread()
@@ -58,32 +62,38 @@ class Scene:
         vars(level_probes)["is_saturated"] = self.probes.is_saturated  # no longer at the ends
         return level_probes
 
-    def offsets(self, block: Block, origin: np.ndarray) -> np.ndarray:
-        """A block's values, with its halo, without the shading and measured from `origin`."""
-        offsets = np.empty(block.values.shape, np.float32)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for out, values, fields, zero in zip(
-                offsets, block.values, self.fields, origin, strict=True
-            ):
-                np.subtract(values, np.float64(zero), out=out, casting="same_kind")
-                for field in (field for field in fields if not field.is_flat):
-                    shift = float(zero - field.pivot)
-                    out[:] = field.removed(out + shift, field.over(block.outer)) - shift
-        return offsets
-
-    def corrected(self, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
+    def corrected(self, runner: Runner) -> tuple[Array, Array]:
         """The whole image without its shading, and the shading itself."""
-        volume = self.volume
-        corrected, shading = np.zeros((2, *volume.shape, volume.n_channels), np.float32)
+        fields, n_channels = self.fields, self.volume.n_channels
+        extra = (n_channels,) * (n_channels > 1)
 
-        def fill(box: Box) -> None:
-            block = volume.read(box)
-            values = self.offsets(block, np.zeros(volume.n_channels))
+        def correct(block: Block, out: np.ndarray) -> None:
+            values = unshaded(block, fields, np.zeros(n_channels))
             values = values if block.valid is None else np.where(block.valid, values, block.values)
-            corrected[box] = np.moveaxis(values, 0, -1)
-            for channel, fields in enumerate(self.fields):
-                shading[*box, channel] = sum(field.over(box) for field in fields)
+            out[:] = np.moveaxis(values, 0, -1).reshape(out.shape)
 
-        runner.run(fill, volume.boxes(_BLOCK_SIZE), "Correcting")
-        shape = (*volume.image_shape, *[volume.n_channels] * (volume.n_channels > 1))
-        return corrected.reshape(shape), shading.reshape(shape)
+        def shade(block: Block, out: np.ndarray) -> None:
+            planes = [sum(field.over(block.box) for field in own) for own in fields]
+            out[:] = np.stack(planes, axis=-1).reshape(out.shape)
+
+        corrected, shading = (
+            self.volume.filled(
+                Filler(one, np.float32, _BLOCK_SIZE, extra=extra), runner, "Correcting"
+            )
+            for one in (correct, shade)
+        )
+        return corrected, shading
+
+
+def unshaded(block: Block, all_fields: Fields, origin: np.ndarray) -> np.ndarray:
+    """A block's values, with its halo, without the shading and measured from `origin`."""
+    offsets = np.empty(block.values.shape, np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for out, values, fields, zero in zip(
+            offsets, block.values, all_fields, origin, strict=True
+        ):
+            np.subtract(values, np.float64(zero), out=out, casting="same_kind")
+            for field in (field for field in fields if not field.is_flat):
+                shift = float(zero - field.pivot)
+                out[:] = field.removed(out + shift, field.over(block.outer)) - shift
+    return offsets

@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner, Shape
+from voxmeans._block import Block, BlockLabeller
+from voxmeans._blocks import Runner, Shape
 from voxmeans._clustering.lloyd import Nearest, Points
 from voxmeans._features import FEATURES
 from voxmeans._features.base import Feature, Grid, Setup
@@ -17,7 +18,7 @@ from voxmeans._features.mean import Mean
 from voxmeans._features.texture import Texture
 from voxmeans._jit import kernel
 from voxmeans._sample import Sample
-from voxmeans._volume import Block, BlockLabeller, Spacing, Volume
+from voxmeans._volume import Spacing, Volume
 
 _MOST_RESCALING = 100  # beyond this, spacings are in different units
 _SAME_SCALE = 0.15  # filters are a few pixels wide, so they cannot be rescaled
@@ -55,16 +56,18 @@ class Space:
         """Fix bins and scales from a sample. Return the space, and the sample's points in it."""
         features = tuple(FEATURES[name].fit(setup) for name in weights)
         space = cls(features, volume.n_channels, volume.spacing, (), ())
-        halo = space.halo(setup.grid)
+        grid, halo = setup.grid, space.halo(setup.grid)
 
-        def vectors_at(place: tuple[Box, np.ndarray]) -> list[np.ndarray]:
-            block = volume.read(place[0], halo)
-            return [feature.vectors(block, setup.grid, place[1]) for feature in features]
+        def vectors_at(block: Block, index: np.ndarray) -> list[np.ndarray]:
+            return [feature.vectors(block, grid, index) for feature in features]
 
         if features == (Intensity(),):
             tables = [sample.values]
         else:
-            parts = list(runner.map(vectors_at, sample.places, "Sampling features"))
+            boxes, indices = zip(*sample.places, strict=True)
+            parts = volume.map(
+                vectors_at, boxes, runner, "Sampling features", halo=halo, items=indices
+            )
             tables = [np.concatenate(blocks, axis=1) for blocks in zip(*parts, strict=True)]
         offsets, gains = [], []
         for table, weight in zip(tables, weights.values(), strict=True):

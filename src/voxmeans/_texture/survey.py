@@ -6,7 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner, Shape, one_blas_thread, shape_of, split, start_of
+from voxmeans._block import Block
+from voxmeans._blocks import (
+    Box,
+    Runner,
+    Shape,
+    moved,
+    one_blas_thread,
+    shape_of,
+    split,
+    start_of,
+    whole_box,
+)
 from voxmeans._sample import Sample, draw_sample
 from voxmeans._texture.bank import MAX_CHANNELS, Bank, CellMap
 from voxmeans._texture.filters import MAX_CELL
@@ -125,21 +136,24 @@ def _cells(volume: Volume, bank: Bank, sample: Sample, runner: Runner) -> CellMa
     means = np.zeros((bank.n_traits, *np.multiply(shape, group)), np.float32)
     trust = np.zeros(means.shape[1:], np.float32)
 
-    def fill(tile: tuple[Box, Shape]) -> None:
-        box, corner = tile
-        in_voxels = tuple(
+    def cells_of(block: Block) -> tuple[np.ndarray, np.ndarray]:
+        cells = bank.cells(block, group)
+        sides = -(-np.array(block.core_shape) // unit) * group
+        own = _box(np.subtract(start_of(block.box), cells.start) // bank.size, sides)
+        return cells.means[:, *own], cells.trust[own]
+
+    boxes = [
+        tuple(
             slice(part.start * step, min(part.stop * step, side))
             for part, step, side in zip(box, unit.tolist(), volume.shape, strict=True)
         )
-        cells = bank.cells(
-            volume.read(in_voxels, tuple((unit * np.subtract(group, 1)).tolist())), group
-        )
-        sides = np.multiply(shape_of(box), group)
-        source = _box(np.subtract(start_of(in_voxels), cells.start) // bank.size, sides)
-        target = _box(np.multiply(corner, group), sides)
-        means[:, *target], trust[target] = cells.means[:, *source], cells.trust[source]
-
-    runner.run(fill, tiles, "Filtering")
+        for box, _ in tiles
+    ]
+    halo = tuple((unit * np.subtract(group, 1)).tolist())
+    found = volume.map(cells_of, boxes, runner, "Filtering", halo=halo)
+    for (_, corner), (own_means, own_trust) in zip(tiles, found, strict=True):
+        target = moved(whole_box(own_trust.shape), tuple(np.multiply(corner, group).tolist()))
+        means[:, *target], trust[target] = own_means, own_trust
     return CellMap(means, trust, bank.n_energies, bank.size, (0, 0, 0))
 
 
