@@ -23,7 +23,7 @@ from voxmeans._texture.merging_rule import RULE
 from voxmeans._texture.survey import survey
 from voxmeans._volume import Volume
 
-N_UNITS = 10
+N_UNITS = 14
 DECAY = 0.5
 
 
@@ -52,6 +52,49 @@ def drawn(number):
         image = image[..., None] * rng.uniform(0.8, 1.1, (k, 3))[labels] + tints
         image += rng.normal(0, 2, image.shape)
     return np.clip(image + 128, 0, 255).astype(np.uint8), labels
+
+
+def plain(number):
+    """As people draw test images: clean stripes, checks, grain or flat ground, in simple shapes."""
+    rng, ndim = np.random.default_rng([78, number]), 2 + (number % 4 == 3)
+    side = int(rng.choice([128, 192, 256, 256, 384, 512] if ndim == 2 else [48, 64, 96]))
+    places, k = np.indices((side,) * ndim), int(rng.integers(1, 5 if side > 50 else 3))
+    labels = places[rng.integers(ndim)] * k // side
+    if k > 1 and rng.random() < 0.5:
+        labels = places[-1] * (k - 1) // side
+        radius = rng.uniform(14, 0.3 * side)
+        middle = rng.uniform(radius, side - radius, ndim)
+        labels[np.linalg.norm(places.T - middle, axis=-1).T < radius] = k - 1
+    elif k == 4:
+        labels = (2 * places[0] // side) * 2 + 2 * places[1] // side
+    ways = [(1, 0, 0), (0, 1, 0), (0.7071, 0.7071, 0), (0.7071, -0.7071, 0), (0, 0, 1)][: ndim + 2]
+    ways, is_turned = rng.permutation(ways)[:, :ndim], rng.random() < 0.3
+    is_regular, has_flat, fields = rng.random() < 0.55, rng.random() < 0.25, []
+    sigmas = rng.permutation([*(1 + 3 * np.eye(ndim)), np.ones(ndim), np.full(ndim, 2.2)])
+    for label in range(k):
+        period = rng.choice([rng.integers(4, side // 12 + 3), 4, 8, 16 if side > 200 else 6])
+        u = np.tensordot(ways[label] + is_turned * rng.normal(0, 0.1, ndim), places, 1)
+        u = u * (1.4142 if rng.random() < 0.5 and ways[label].max() < 1 else 1)
+        if has_flat and label == 0:
+            field = np.zeros(labels.shape)
+        elif is_regular:
+            field = np.sin(2 * np.pi * u / period + 0.1)
+            if label == 1 and rng.random() < 0.4:
+                field = np.sin(2 * np.pi * places / period + 0.1).prod(axis=0)
+            field = np.sign(field) if rng.random() < 0.5 else field
+        else:
+            white = rng.standard_normal(labels.shape)
+            field = ndimage.gaussian_filter(white, sigmas[label] * rng.uniform(0.6, 1))
+            field *= 0.5 / field.std()
+        fields.append(field)
+    image = 60 * np.choose(labels, fields) + rng.choice([0, 0, 2, 10]) * rng.normal(
+        size=labels.shape
+    )
+    if ndim == 2 and k > 1 and rng.random() < 0.15:  # one grain in several hues
+        grain = ndimage.gaussian_filter(rng.normal(0, 100, (side, side, 3)), (1, 1, 0))
+        hues = np.array([(0, 0, 0), (1, -1, 0), (-1, 0, 1), (0, 1, -1)]) * rng.uniform(20, 50)
+        image = grain + hues[labels]
+    return np.clip(image + 128, 0, 255).astype(np.uint8), labels.astype(np.uint8)
 
 
 def variants(image, labels):
@@ -116,7 +159,7 @@ def fitted(rows):
         ) + DECAY * flat @ flat, gradient.ravel() + 2 * DECAY * flat
 
     start = rng.normal(0, 0.2, (len(scaling) + 1) * (N_UNITS + 1))
-    rule = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 250}).x
+    rule = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 400}).x
     rule = rule.reshape(-1, N_UNITS + 1)
     return np.r_[scaling @ rule[:-1], rule[-1:]].round(3)
 
@@ -128,7 +171,9 @@ def training_cases(pool):
     turned = [
         one for case in natural for one in (*variants(*case), *variants(case[0].T, case[1].T))
     ]
-    return pool.map(drawn, range(420)) + turned, [1] * 420 + [1.5] * len(turned)
+    return pool.map(drawn, range(420)) + pool.map(plain, range(280)) + turned, [1] * 700 + [
+        1.5
+    ] * len(turned)
 
 
 def improved(rule, cases, weights, pool):

@@ -14,6 +14,7 @@ from voxmeans._model import Model
 from voxmeans._options import Options
 from voxmeans._problem import Problem
 from voxmeans._region import open_region
+from voxmeans._texture.fit import find_textures
 
 _METHODS = {"adaptive": fit_adaptive, "kmeans": fit_kmeans, "grid": fit_grid}
 
@@ -28,12 +29,18 @@ def open_problem(
 ) -> Problem:
     volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding, runner)
     problem = Problem(volume, options, runner, padding)
-    if padding and options.k == 2 and problem.is_intensity and count_peaks(problem.peaks) == 1:
+    if padding and options.k == 2 and _is_one_class(problem):
         # One even object has no two classes but itself and its ground.
         return open_problem(
             image, mask, spacing, channel_axis, replace(options, skip_padding=False), runner
         )
     return problem
+
+
+def _is_one_class(problem: Problem) -> bool:
+    if problem.is_texture:
+        return find_textures(problem.survey, None).k == 1
+    return problem.is_intensity and count_peaks(problem.peaks) == 1
 
 
 def solve(problem: Problem) -> Model:

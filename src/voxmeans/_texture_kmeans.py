@@ -12,8 +12,7 @@ from voxmeans._texture.classes import SMOOTHING, Textures
 def fit_textures(problem: Problem) -> Model:
     survey, volume = problem.survey, problem.volume
     cells, windows = problem.textures.cells, problem.textures.windows
-    brightness = (cells.means[:, -volume.n_channels :] * survey.bank.span).sum(axis=1)
-    order = np.argsort(brightness, kind="stable")
+    order = np.argsort(survey.bank.brightness(cells.means), kind="stable")
     smoothing = problem.options.overrides.smoothing
     textures = Textures.of(
         cells.merged(np.eye(len(order))[order]),

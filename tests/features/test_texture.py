@@ -202,10 +202,10 @@ def test_a_hot_pixel_is_no_texture():
 
 
 @pytest.mark.parametrize(
-    "shape", [(1, 2), (5, 5), (1, 300), (300, 1), (9, 40), (3, 40, 40), (9, 9, 9)]
+    "shape", [(1, 1), (1, 2), (5, 5), (1, 300), (300, 1), (9, 40), (3, 40, 40), (9, 9, 9)]
 )
 def test_any_shape_gets_its_classes(shape):
-    image = grain(shape, 0)
+    image = np.random.default_rng(0).normal(size=shape)
     assert voxmeans.segment(image, features="texture").min() == 1
     if max(shape) > 9:
         assert voxmeans.fit(image, 2, features="texture").n_clusters == 2
@@ -213,7 +213,7 @@ def test_any_shape_gets_its_classes(shape):
 
 def test_a_blank_image_has_too_few_textures():
     with pytest.raises(ValueError, match="only 1 distinct"):
-        voxmeans.fit(np.ones((64, 64)), 2, features="texture")
+        voxmeans.fit(np.full((256, 256), 128, np.uint8), 3, features="texture")
 
 
 def test_a_large_image_is_fitted_from_tiles(monkeypatch):
@@ -254,3 +254,65 @@ def test_a_model_refuses_what_its_filters_do_not_suit(tmp_path):
 def test_a_joint_model_knows_each_images_textures():
     model = voxmeans.fit_jointly([IMAGE[:, :140], IMAGE[:, 160:]], features="texture")
     assert error(model.predict(IMAGE), TRUTH) < 0.02
+
+
+DISC = np.hypot(Y - 128, X - 150) < 75
+
+
+def test_an_exactly_flat_half_hides_no_texture():
+    image, truth = np.hstack([IMAGE, np.full_like(IMAGE, 128)]), np.hstack([TRUTH, 0 * TRUTH + 4])
+    assert error(voxmeans.segment(image, features="texture", skip_padding=False), truth) < 0.02
+
+
+def test_one_texture_on_a_flat_ground_is_two_classes():
+    labels = voxmeans.segment(
+        np.where(DISC, 128 + 20 * grain(X.shape, 1), 128), 2, features="texture"
+    )
+    assert error(labels, DISC + 1) < 0.03
+
+
+@pytest.mark.parametrize("period", [5, 8, 11, 16, 21])
+def test_a_regular_pattern_is_one_texture(period):
+    for image in (np.sin(2 * np.pi * X / period), X % period < period / 2):
+        assert voxmeans.fit(image, features="texture").n_clusters == 1
+
+
+def test_clean_stripes_have_no_band_between_them():
+    image = np.where(DISC, X + Y, X - Y) % 8 < 4
+    assert error(voxmeans.segment(image, features="texture"), DISC + 1) < 0.03
+
+
+def test_a_radius_takes_broad_stripes_for_a_pattern():
+    y, x = np.indices((1024, 1024))
+    disc = np.hypot(y - 512, x - 500) < 300
+    image = 150 * (np.where(disc, x, y) % 64 < 32) + 5 * grain(x.shape, 0)
+    assert error(voxmeans.segment(image, 2, features="texture", radius=64), disc + 1) < 0.05
+
+
+def test_a_border_on_the_grid_of_cells_makes_no_class():
+    truth = 1 + np.indices((96, 96, 96))[1] // 32
+    volume = woven(truth, [(5, 1, 1), (1, 5, 1), (1, 1, 5)])
+    assert voxmeans.fit(volume, features="texture").n_clusters == 3
+
+
+@pytest.mark.parametrize("mask", [Y % 8 > 0, grain(X.shape, 0, 1) > -0.8])
+def test_a_perforated_mask_hides_no_texture(mask):
+    assert error(voxmeans.segment(IMAGE, features="texture", mask=mask), TRUTH * mask) < 0.05
+
+
+def test_hue_counts_under_a_strong_grain():
+    image = 128 + 28 * grain((*X.shape, 3), (1, 1, 0)) + DISC[..., None] * [25, -25, 0]
+    assert error(voxmeans.segment(image, features="texture", channel_axis=-1), DISC + 1) < 0.04
+
+
+def test_stripes_of_hue_differ_from_stripes_of_light():
+    stripes = 60 * np.sin(X / 1.3)
+    image = np.stack([stripes, np.where(DISC, stripes, -stripes), 0 * X], -1) + grain(
+        (*X.shape, 3), 0
+    )
+    assert error(voxmeans.segment(image, 2, features="texture", channel_axis=-1), DISC + 1) < 0.03
+
+
+def test_a_bright_bar_drowns_no_texture():
+    image, truth = np.where(Y < 12, 60_000, IMAGE), np.where(Y < 12, 4, TRUTH)
+    assert error(voxmeans.segment(image, features="texture"), truth) < 0.05

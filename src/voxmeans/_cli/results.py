@@ -15,10 +15,11 @@ def print_result(result: dict[str, Any]) -> None:
     )
     if evidence := result["evidence"]:
         scores = zip(evidence["candidates"], evidence["scores"], strict=True)
+        kind = "Odds" if evidence["criterion"] == "odds" else "Peak scores"
         click.echo(
             f"k is automatic; the runner-up is {evidence['runner_up']}. "
-            "Peak scores, which make a class from 1 up: "
-            f"{', '.join(f'k={k} {score:.2f}' for k, score in list(scores)[-7:])}"
+            f"{kind}, which make a class from 1 up: "
+            f"{', '.join(f'k={k} {score:.3g}' for k, score in list(scores)[-7:])}"
         )
     if result["estimates"]:
         click.echo(
@@ -33,9 +34,9 @@ def print_result(result: dict[str, Any]) -> None:
         click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
     present = {row["label"] for row in result["classes"] if row["count"]}
     if empty := sorted({row["label"] for row in result["classes"]} - present):
-        click.echo(
-            f"No pixel is in class {', '.join(map(str, empty))}; a smaller -k may suit this image."
-        )
+        is_shared = result["settings"].get("joint") or result["settings"].get("model")
+        advice = "" if is_shared else "; a smaller -k may suit this image"
+        click.echo(f"No pixel is in class {', '.join(map(str, empty))}{advice}.")
     for note in result["notes"]:
         click.echo(note)
     print_table(*table(result))

@@ -41,7 +41,7 @@ class Texture(Feature):
         return self.projection.shape == (d, min(d, N_DIRECTIONS))
 
     def halo(self, grid: Grid) -> Shape:
-        if any(grid.shape[axis] == 1 for axis in self.bank.axes):
+        if len(self.bank.axes) > 1 and any(grid.shape[axis] == 1 for axis in self.bank.axes):
             raise ValueError(
                 f"The model holds textures in {len(self.bank.axes)}-D, but the image has the shape "
                 f"{grid.shape[-grid.ndim :]}; fit a model on this kind of image."

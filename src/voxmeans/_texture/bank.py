@@ -13,7 +13,7 @@ from voxmeans._texture.filters import MAX_CELL, halved, mirror_into_gaps, n_ener
 
 MAX_CHANNELS = 16
 _MOST_LEVELS = 4
-_LEAST_ENERGY = 1e-3  # of the value range: a flat patch has a finite logarithm
+LEAST_ENERGY = 2e-3  # of the span: a flat patch has a finite logarithm
 _RIM_TRUST = 0.05
 
 
@@ -31,7 +31,8 @@ class CellMap:
     def traits(self) -> np.ndarray:
         """The means, with energies as logarithms: contrast then adds, where it multiplied."""
         traits, n = self.means.copy(), self.n_energies
-        traits[:n] += np.float32(_LEAST_ENERGY)
+        traits[:n] *= np.float32(1 / LEAST_ENERGY)
+        traits[:n] += 1
         np.log(traits[:n], out=traits[:n])
         return traits
 
@@ -54,14 +55,15 @@ class Bank:
     """Filters on a pyramid, whose coarsest level has one value for each cell."""
 
     middle: tuple[float, ...]  # for each channel
-    span: tuple[float, ...]
+    span: tuple[float, ...]  # of the bulk of its values
+    limit: float  # in spans from the middle: values are clipped there, so a hot pixel is no texture
     axes: tuple[int, ...]  # of z, y and x, those that the filters run along
     size: tuple[int, ...]  # of a cell along z, y and x: powers of two
 
     def suits(self, n_channels: int) -> bool:
         return (
             len(self.middle) == len(self.span) == n_channels <= MAX_CHANNELS
-            and min(self.span) > 0
+            and min(*self.span, self.limit) > 0
             and self.axes in [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2)]
             and len(self.size) == 3
             and all(0 < side <= MAX_CELL and side.bit_count() == 1 for side in self.size)
@@ -110,21 +112,37 @@ class Bank:
         return CellMap(means, self._trust(valid), self.n_energies, self.size, start)
 
     def _standardised(self, values: np.ndarray) -> np.ndarray:
-        """Clipped a little beyond the usual range, so that a hot pixel is no texture."""
+        """Brightness first, and then the opponent colours."""
         level = np.empty(values.shape, np.float32)
         precision = np.result_type(values, np.float32).type
         with np.errstate(over="ignore", invalid="ignore"):
             for out, own, middle, span in zip(level, values, self.middle, self.span, strict=True):
                 np.multiply(own - precision(middle), precision(1 / span), out=out, casting="unsafe")
-        return level.clip(-1, 1, out=level)
+        level.clip(-self.limit, self.limit, out=level)
+        if len(level) == 1:
+            return level
+        return np.einsum("ab,b...->a...", self._opponents.astype(np.float32), level)
+
+    @property
+    def _opponents(self) -> np.ndarray:
+        """The mean of the channels, and each next one's difference from those before it."""
+        n = len(self.span)
+        rows = np.tri(n, k=-1) - np.diag(np.arange(n))
+        rows[0] = 1
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True) / math.sqrt(n)
+
+    def brightness(self, traits: np.ndarray) -> np.ndarray:
+        """Of (n, d) traits, up to a constant."""
+        return np.linalg.solve(self._opponents, traits[:, -len(self.span) :].T).T @ self.span
 
     def _trust(self, valid: np.ndarray) -> np.ndarray:
         share = box_means(valid.view(np.uint8), self.size)
-        whole = share > 0.85
+        whole = share > 0.3
         for axis in (axis for axis in self.axes if share.shape[axis] > 4):
             line = np.moveaxis(whole, axis, 0)
             line[1:-1] &= line[2:] & line[:-2]
-            line[[0, -1]] = False
+            rim = 1 + (len(line) > 40)  # the coarsest filters of the second cell just see the edge
+            line[:rim] = line[-rim:] = False
         return np.where(whole, np.float32(1), np.float32(_RIM_TRUST) * share)
 
 

@@ -22,7 +22,7 @@ _ABOUT = 0.7  # both the width, in windows, and the weight of the verdict about 
 _MOST_MEMBERS = 12000  # of all classes
 _LEAST_MEMBERS = 400
 _BORROWED = 600  # cells' worth of the other classes' scatter
-_LEAST_VARIANCE = 1e-5
+_LEAST_VARIANCE = 2e-4
 _LANES = 64
 
 
@@ -123,8 +123,11 @@ class Textures:
 
     def soft_shares(self, cells: CellMap) -> CellValues:
         """Smoothed a little, so that borders cut through cells and do not step about them."""
-        shares = weighted_means(self.shares(cells), cells.trust > 0, self._widths(0.8))
+        shares = self.softened(self.shares(cells), cells.trust, 0.8)
         return CellValues(shares, cells.size, cells.start)
+
+    def softened(self, shares: np.ndarray, trust: np.ndarray, width: float) -> np.ndarray:
+        return weighted_means(shares, trust > 0, self._widths(width))
 
     @property
     def _diagonals(self) -> np.ndarray:

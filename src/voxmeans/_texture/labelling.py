@@ -47,7 +47,8 @@ class Labelling:
         sizes = np.bincount(labels.reshape(-1), trust.reshape(-1)) / trust.max()
         kept = sizes >= min(_LEAST_CELLS, sizes.max())
         labels = (np.cumsum(kept) * kept).astype(np.uint8)[labels]
-        sure = (shares.max(axis=0) > 0.9) + np.float32(0.01)
+        # Cells on a border are mixtures: a class that learnt from them would take them all.
+        sure = (textures.softened(shares, trust, 1.0).max(axis=0) > 0.85) + np.float32(0.01)
         return cls(survey, labels, sure * trust * (labels > 0))
 
     @property

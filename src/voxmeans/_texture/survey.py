@@ -109,7 +109,9 @@ def _ladder(n_axes: int, radius: int | None) -> list[tuple[int, tuple[float, ...
 
 def _axes(shape: Shape) -> Shape:
     """Filters need room: a few slices are seen one by one."""
-    return tuple(axis for axis in range(3) if shape[axis] >= 8) or (int(np.argmax(shape)),)
+    return tuple(axis for axis in range(3) if shape[axis] >= 8) or (
+        2 - int(np.argmax(shape[::-1])),
+    )
 
 
 def _bank(values: np.ndarray, shape: Shape, steps: Spacing, side: int) -> tuple[Bank, np.ndarray]:
@@ -118,12 +120,13 @@ def _bank(values: np.ndarray, shape: Shape, steps: Spacing, side: int) -> tuple[
     lengths = np.array([side * finest / steps[axis] if axis in axes else 0 for axis in range(3)])
     size = 2 ** np.log2(lengths.clip(1)).round().astype(int)
     values = values.astype(np.float64)
-    low, high = np.quantile(values, [0.002, 0.998], axis=1)
-    spans = np.where(low < high, high - low, np.ptp(values, axis=1))
-    spans[spans == 0] = spans.max() or np.abs(low).max() or 1.0
-    bank = Bank(
-        tuple((low / 2 + high / 2).tolist()), tuple(spans.tolist()), axes, (*size.tolist(),)
-    )
+    lowest, low, high, highest = np.quantile(values, [0.002, 0.1, 0.9, 0.998], axis=1)
+    ranges = np.where(lowest < highest, highest - lowest, np.ptp(values, axis=1))
+    ranges[ranges == 0] = ranges.max() or np.abs(low).max() or 1.0
+    # A scale bar or a glint widens the range, and must not drown the textures.
+    spans = np.where(low < high, np.clip(2.2 * (high - low), ranges / 1000, ranges), ranges)
+    middles, limit = tuple((low / 2 + high / 2).tolist()), float((ranges / spans).max())
+    bank = Bank(middles, tuple(spans.tolist()), limit, axes, (*size.tolist(),))
     return bank, lengths / size
 
 

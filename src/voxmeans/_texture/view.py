@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from voxmeans._blocks import Shape
-from voxmeans._texture.bank import CellMap
+from voxmeans._texture.bank import LEAST_ENERGY, CellMap
 
 N_DIRECTIONS = 12
 _MOST_POINTS = 4096
 _RIDGE = 0.02
+_RIPPLE = 0.3  # of the noise that random cells would leave: a pattern beats against their grid
+_UNTRIMMED = 0.01  # the weight of steps that may cross a border: a clean pattern has no other noise
 _LEAST_SPREAD = 0.01  # of a trait within a texture
 _SHADING = 0.3  # the drift of brightness within a texture, in units of its contrast
 
@@ -75,19 +77,27 @@ class View:
         total = centred @ centred.T
 
         floor = np.full(len(own), _LEAST_SPREAD**2)
-        contrast = np.exp(mean[: pooled.n_energies].mean())
-        floor[-n_channels:] = (_SHADING * contrast) ** 2
+        contrast = LEAST_ENERGY * np.exp(mean[: pooled.n_energies].mean())
+        floor[-n_channels:] = (_SHADING * contrast / 10) ** 2
+        floor[-n_channels] = (_SHADING * contrast) ** 2
+        least = np.diag(floor) + _RIPPLE * _cell_noise(cells) / window.size / math.prod(
+            window.group
+        )
         steps, pair_weights = _steps(traits, trust, places, window)
-        alike = pair_weights
+        n_axes, alike = np.count_nonzero(window.widths), pair_weights
+        is_usual = pair_weights >= 0.5 * pair_weights.max()
         for _ in range(3):
-            weighted = steps * np.sqrt(alike / (2 * alike.sum() + 1e-9))
+            weights = alike + _UNTRIMMED * pair_weights
+            weighted = steps * np.sqrt(weights / (2 * weights.sum() + 1e-9))
             noise = weighted @ weighted.T
-            noise += np.diag(_RIDGE * np.diag(noise) + floor)
+            noise += np.diag(_RIDGE * np.diag(noise)) + least
             projection = _slow_directions(total, noise)
-            lengths = np.square(projection.T @ steps).sum(axis=0)
-            usual = lengths[pair_weights >= 0.5 * pair_weights.max()]
-            alike = pair_weights * (lengths <= np.quantile(usual, 0.55))
-        projection /= math.sqrt(max(np.quantile(usual, 0.3) / 2 / N_DIRECTIONS, 0.1))
+            lengths, alike = np.square(projection.T @ steps).sum(axis=0), pair_weights.copy()
+            # Axis by axis, or the calm along stripes would hide the ripple across them.
+            for turn in (slice(first, None, n_axes) for first in range(n_axes)):
+                if is_usual[turn].any():
+                    alike[turn] *= lengths[turn] <= np.quantile(lengths[turn][is_usual[turn]], 0.6)
+        projection /= math.sqrt(max(np.quantile(lengths[is_usual], 0.3) / 2 / N_DIRECTIONS, 0.3))
         clarity = math.sqrt(np.einsum("an,ab,bn", projection, total, projection) / N_DIRECTIONS)
         return cls(window, pooled, projection, clarity)
 
@@ -100,16 +110,26 @@ class View:
         """The trust, less wherever the window lies across a border."""
         planes, trust = self.planes, self.pooled.trust
         activity = np.zeros(trust.shape, np.float32)
-        for axis, (side, width) in enumerate(zip(trust.shape, self.window.widths, strict=True)):
-            if width:
-                lag = max(round(width), 1)
-                ahead, behind = ((np.arange(side) + step).clip(0, side - 1) for step in (lag, -lag))
-                steps = planes.take(ahead, 1 + axis) - planes.take(behind, 1 + axis)
-                seen = np.minimum(trust.take(ahead, axis), trust.take(behind, axis)) > 0
-                activity += np.einsum("n...,n...->...", steps, steps) * seen
+        for axis in np.flatnonzero(self.window.widths):
+            ahead, behind = self._beside(axis, 1)
+            steps = planes.take(ahead, 1 + axis) - planes.take(behind, 1 + axis)
+            seen = np.minimum(trust.take(ahead, axis), trust.take(behind, axis)) > 0
+            activity += np.einsum("n...,n...->...", steps, steps) * seen
+        # A border is a ridge. Where all about is as restless, that is the texture's own way.
+        about = activity
+        for axis in np.flatnonzero(self.window.widths):
+            for places in self._beside(axis, 3):
+                about = np.minimum(about, activity.take(places, axis))
         usual = max(np.quantile(activity[trust >= 0.5 * trust.max()], 0.3), 1.0)
-        ratio = activity / np.float32(2.5 * usual)
+        ratio = activity / (2.5 * np.maximum(about, np.float32(usual)))
         return trust / (1 + ratio * ratio * ratio)
+
+    def _beside(self, axis: int, n_widths: float) -> tuple[np.ndarray, ...]:
+        side, lag = (
+            self.pooled.trust.shape[axis],
+            max(round(n_widths * self.window.widths[axis]), 1),
+        )
+        return tuple((np.arange(side) + step).clip(0, side - 1) for step in (lag, -lag))
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -137,13 +157,26 @@ def _steps(
     others = np.array(np.unravel_index(places, trust.shape))
     axes = np.flatnonzero(window.widths)
     for turn, axis in enumerate(axes):
-        lag, along = max(round(2 * window.widths[axis]), 1), others[axis, turn :: len(axes)]
+        along = others[axis, turn :: len(axes)]
+        # Of many lengths, so that they do not keep step with a pattern.
+        lag = np.rint(window.widths[axis] * (1.3 + 1.5 * (np.arange(len(along)) * 0.414214 % 1)))
+        lag = lag.astype(np.intp).clip(1)
         along[:] = np.where(
             along + lag < trust.shape[axis], along + lag, np.maximum(along - lag, 0)
         )
     beside = np.ravel_multi_index(tuple(others), trust.shape)
     steps = traits.take(beside, axis=1) - traits.take(places, axis=1)
     return steps.astype(np.float64), np.minimum(trust.flat[places], trust.flat[beside])
+
+
+def _cell_noise(cells: CellMap) -> np.ndarray:
+    """The covariance of single cells about their neighbours."""
+    near = Window((1, 1, 1), tuple(0.8 * (side > 1) or 0.0 for side in cells.trust.shape))
+    if not any(near.widths):
+        return np.zeros(())
+    places = _spread_places(cells.trust, near)[::3]
+    steps, weights = _steps(cells.traits.reshape(len(cells.means), -1), cells.trust, places, near)
+    return (steps * weights) @ steps.T / (2 * weights.sum() + 1e-9)
 
 
 def _slow_directions(total: np.ndarray, noise: np.ndarray) -> np.ndarray:
