@@ -5,27 +5,45 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+EXISTS = (
+    "it already exists; choose another name, or pass overwrite=True (--force on the command line)."
+)
 
-def check_destination(path: str | os.PathLike[str], *, overwrite: bool) -> None:
-    """Raise the OSError that `atomic_path` would raise for this path."""
-    path = Path(path)
+
+def check_folder(path: Path) -> None:
     if not path.parent.is_dir():
         raise FileNotFoundError(
             f"Cannot write {path}: the folder {path.parent} does not exist; create it first."
-        )
-    if path.is_dir():
-        raise IsADirectoryError(f"Cannot write {path}: it is a folder; give a file name.")
-    if path.exists() and not path.is_file():
-        raise OSError(f"Cannot write {path}: it is a device or a pipe; give a file name.")
-    if not overwrite and os.path.lexists(path):
-        raise FileExistsError(
-            f"Cannot write {path}: it already exists; choose another name, "
-            "or pass overwrite=True (--force on the command line)."
         )
     if not os.access(path.parent, os.W_OK | os.X_OK):
         raise PermissionError(
             f"Cannot write {path}: the folder {path.parent} is not writable; choose another."
         )
+
+
+def check_destination(path: str | os.PathLike[str], *, overwrite: bool) -> None:
+    """Raise the OSError that `atomic_path` would raise for this path."""
+    path = Path(path)
+    if path.is_dir():
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder; give a file name.")
+    if path.exists() and not path.is_file():
+        raise OSError(f"Cannot write {path}: it is a device or a pipe; give a file name.")
+    if not overwrite and os.path.lexists(path):
+        raise FileExistsError(f"Cannot write {path}: {EXISTS}")
+    check_folder(path)
+
+
+@contextmanager
+def worded(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.strerror is None:
+            raise  # Not the system's message, but one that names its file.
+        raise type(error)(
+            f"Cannot write {path}: {error.strerror[:1].lower()}{error.strerror[1:]}; check the path "
+            "and free space."
+        ) from error
 
 
 @contextmanager
@@ -56,15 +74,10 @@ def atomic_path(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[Pa
     # Not tempfile, whose files only their owner can read. Writers go by the end of the name.
     temporary = path.with_name(f".{os.urandom(8).hex()}.{path.name[-32:]}")
     try:
-        yield temporary
-        # Another process may have taken the name during a long write.
-        check_destination(path, overwrite=overwrite)
-        temporary.replace(path)
-    except OSError as error:
-        if error.strerror is None:
-            raise  # Not the system's message, but one that names its file.
-        raise type(error)(
-            f"Cannot write {path}: {error.strerror.lower()}; check the path and free space."
-        ) from error
+        with worded(path):
+            yield temporary
+            # Another process may have taken the name during a long write.
+            check_destination(path, overwrite=overwrite)
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -21,11 +21,14 @@ MAX_BYTES = 256 << 20
 Record = TypeVar("Record")
 
 
-def save_record(record: object, path: str | PathLike[str], *, overwrite: bool) -> None:
+def as_text(record: object) -> str:
     document = {"format": FORMAT, "version": VERSION, **_encode(record)}
-    text = json.dumps(document, indent=1, allow_nan=False)
+    return json.dumps(document, indent=1, allow_nan=False) + "\n"
+
+
+def save_record(record: object, path: str | PathLike[str], *, overwrite: bool) -> None:
     with atomic_path(path, overwrite=overwrite) as temporary:
-        temporary.write_text(text + "\n", encoding="utf-8")
+        temporary.write_text(as_text(record), encoding="utf-8")
 
 
 def load_record(

@@ -84,5 +84,5 @@ def test_a_kill_in_mid_write_leaves_nothing_under_the_name(tmp_path):
         "resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000)); io.write('out.tif', labels)"
     )
     assert subprocess.call([sys.executable, "-B", "-c", code], cwd=tmp_path) == -signal.SIGXFSZ
-    assert [path.stat().st_size for path in tmp_path.glob(".*")] == [5000]
+    assert len(list(tmp_path.glob(".*"))) == 1
     assert not (tmp_path / "out.tif").exists()

@@ -184,7 +184,7 @@ def test_an_absurd_size_is_refused(path):
     with tifffile.TiffFile(path, mode="r+") as tiff:
         for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
             tiff.pages.first.tags[tag].overwrite(2**30)
-    with pytest.raises(ValueError, match="limit of 256 GiB"):
+    with pytest.raises(ValueError, match="limit of 16 TiB"):
         io.read(path)
 
 

@@ -55,9 +55,10 @@ def mapped(function: Callable[..., np.ndarray], *arrays: Array, ndim: int | None
         return function(*arrays)
     ndim = arrays[0].ndim if ndim is None else ndim
     sample = function(*(np.zeros((1,) * ndim + one.shape[ndim:], one.dtype) for one in arrays))
-    if is_dask(first := arrays[0]):
-        assert len(arrays) == 1 and first.ndim == ndim
-        extra = sample.shape[ndim:]
+    if is_dask(arrays[0]):
+        (first,), extra = arrays, sample.shape[ndim:]
+        if first.ndim > ndim:
+            return first.rechunk({ndim: -1}).map_blocks(function, drop_axis=ndim, meta=sample)
         new_axes = range(ndim, sample.ndim)
         return first.map_blocks(
             function, chunks=first.chunks + extra, new_axis=new_axes, meta=sample

@@ -32,9 +32,9 @@ class StoredArray(LazyArray):
         self._pieces = [(names[path], offset) for path, offset in pieces]
         self._piece_size = self.size // len(pieces)
         self._strides = [math.prod(self.shape[axis + 1 :]) for axis in range(self.ndim)]
-        run = min(_RUN_BYTES // dtype.itemsize, self._piece_size)
+        run = min(_RUN_BYTES // max(dtype.itemsize, 1), self._piece_size)
         self.grain = tuple(
-            min(max(run // stride, 1), side)
+            min(max(run // max(stride, 1), 1), side)
             for stride, side in zip(self._strides, self.shape, strict=True)
         )
 
@@ -87,6 +87,7 @@ class StoredArray(LazyArray):
 
 def created(path: Path, shape: Shape, dtype: np.dtype, header: bytes = b"") -> StoredArray:
     """A new file, with room for the values after its header."""
+    require_space(path.parent, math.prod(shape) * dtype.itemsize)
     with path.open("wb") as file:
         file.write(header)
         file.truncate(len(header) + math.prod(shape) * dtype.itemsize)
@@ -113,7 +114,6 @@ def store(source: Array, target: StoredArray, runner: Runner, stage: str = "Writ
 
 def spooled(source: Array, folder: Path, runner: Runner, stage: str = "Unpacking") -> StoredArray:
     """A copy in a new file of a scratch folder, where any box is cheap to read."""
-    require_space(folder, source.nbytes)
     target = created(folder / uuid.uuid4().hex, source.shape, source.dtype)
     store(source, target, runner, stage)
     return target

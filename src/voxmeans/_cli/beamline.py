@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from voxmeans import ct, io
-from voxmeans._blocks import Progress
+from voxmeans._arrays.kinds import Array, is_deferred
 from voxmeans._cli import flags
+from voxmeans._cli.resources import Scratch
+from voxmeans.io._streaming import is_large
 from voxmeans.io._units import MILLIMETRES, standard_unit
 
 Values = dict[str, Any]
 
 
 def read(source: Path, values: Values) -> ct.Projections:
-    projections = ct.read_projections(source)
+    projections = ct.read_projections(source, lazy=True)
     given: Values = {name: _frames(values[name]) for name in ("flats", "darks") if values[name]}
     n_views = len(projections.data)
     if projections.data.shape[1:-1] == (1,):  # one row makes a picture, not a stack of one
@@ -35,8 +37,8 @@ def read(source: Path, values: Values) -> ct.Projections:
 
 def _frames(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
-        return np.load(path)
-    scan = io.read(path)
+        return np.load(path, mmap_mode="r")
+    scan = io.read(path, lazy=True)
     # Three or four frames are often saved as the channels of one.
     return np.moveaxis(scan.data, -1, 0) if scan.channel_axis == -1 else scan.data
 
@@ -57,8 +59,8 @@ def _angles(path: Path) -> np.ndarray:
 
 
 def prepared(
-    projections: ct.Projections, values: Values, progress: Progress | None
-) -> tuple[np.ndarray, ct.ParallelBeam | ct.FanBeam, list[str]]:
+    projections: ct.Projections, values: Values, scratch: Scratch
+) -> tuple[Array, ct.ParallelBeam | ct.FanBeam, list[str]]:
     """The line integrals, their geometry with its centre, and what there is to say of them."""
     pixel_size = values["pixel_size"] or projections.pixel_size
     if values["source_origin"] and not pixel_size:
@@ -73,7 +75,11 @@ def prepared(
     )
     geometry = ct.FanBeam(**given, **distances) if distances else ct.ParallelBeam(**given)
 
-    sinogram, notes = projections.data, []
+    sinogram, notes, progress = projections.data, [], scratch.runner.progress
+    is_streamed = scratch.runner.cluster or is_large(4 * sinogram.size)
+    sinogram = (
+        scratch.by_rows(sinogram) if is_streamed and sinogram.ndim == 3 else np.asarray(sinogram)
+    )
     if projections.are_counts if values["counts"] is None else values["counts"]:
         options = {"remove_stripes": values["remove_stripes"], "workers": values["workers"]}
         sinogram, n_repaired = ct.prepare(
@@ -89,6 +95,8 @@ def prepared(
                 "projections "
                 "look transposed; their axes must be (angle, [row,] column)."
             )
+        if is_deferred(sinogram):  # it is read several times
+            sinogram = scratch.kept(sinogram.swapaxes(0, 1), "Preparing").swapaxes(0, 1)
         source = "air at the detector's end" if projections.flats is None else "the flats"
         notes.append(
             f"The projections are counts, corrected by {source}; {n_repaired} readings were "
@@ -97,13 +105,16 @@ def prepared(
     else:
         notes.append("The projections are line integrals.")
     if geometry.center is None:
-        geometry = replace(geometry, center=ct.find_center(sinogram, geometry))
+        geometry = replace(
+            geometry,
+            center=ct.find_center(sinogram, geometry, workers=values["workers"], progress=progress),
+        )
         notes.append(f"The centre of rotation was found at column {geometry.center:.2f}.")
     return sinogram, geometry, notes
 
 
 def placed(
-    image: np.ndarray,
+    image: Array,
     geometry: ct.ParallelBeam | ct.FanBeam,
     width: int,
     projections: ct.Projections,

@@ -16,7 +16,9 @@ from voxmeans._cli import display, flags
 @flags.as_json
 def compare(labels: Path, reference: Path, zero_is_a_class: bool, as_json: bool) -> None:
     """Score LABELS against REFERENCE, after matching their class numbers."""
-    found, true = (voxmeans.io.read(path, as_labels=True) for path in (labels, reference))
+    found, true = (
+        voxmeans.io.read(path, as_labels=True, lazy=True) for path in (labels, reference)
+    )
     found = voxmeans.io.match_grid(found, true, names=(str(labels), str(reference)))
     result = voxmeans.compare(found.data, true.data, unlabelled=None if zero_is_a_class else 0)
     if as_json:

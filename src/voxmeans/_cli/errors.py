@@ -16,6 +16,7 @@ _AS_FLAGS = {
     "n_clusters": "-k",
     "center.": "--center.",
     "series=": "--series",
+    "dataset=": "--dataset",
     "shape=": "--shape",
     "dtype=": "--dtype",
     "offset=": "--offset",

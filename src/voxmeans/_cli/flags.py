@@ -113,6 +113,11 @@ csv = click.option("--csv", type=FILE, help="Also write the class table.")
 workers = click.option(
     "--workers", type=click.IntRange(1, MAX_WORKERS), help="Threads.  [default: all cores]"
 )
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run on this dask.distributed cluster. Its workers must see the same files.",
+)
 
 
 def command_line(context: click.Context) -> str:
@@ -126,10 +131,22 @@ def given(**values: Any) -> dict[str, Any]:
 
 def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
     """No output may replace an input or another output, even with --force."""
-    read, written = {path.resolve() for path in inputs if path}, set()
+    read = {path.resolve() for path in inputs if path}
+    holders = {
+        parent for folder in {path.parent for path in read} for parent in (folder, *folder.parents)
+    }
+    stores = {path for path in read if path.suffix.lower() == ".zarr"}
+    written: set[Path] = set()
+    above_written: set[Path] = set()
     for path in filter(None, outputs):
-        if path.resolve() in read:
-            raise click.UsageError(f"Writing {path} would replace an input; give another name.")
-        if path.resolve() in written:
+        # A store, or a folder of numbered slices, is replaced with all that it holds.
+        place = (path.parent if "*" in path.name else path).resolve()
+        is_folder = "*" in path.name or path.suffix.lower() == ".zarr"
+        if place in read or (is_folder and place in holders) or stores & set(place.parents):
+            raise click.UsageError(
+                f"Writing {path} would replace an input, or a part of one; give another name."
+            )
+        if written & {place, *place.parents} or place in above_written:
             raise click.UsageError(f"{path} is named twice; give each output a name of its own.")
-        written.add(path.resolve())
+        written.add(place)
+        above_written.update(place.parents)

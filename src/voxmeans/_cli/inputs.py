@@ -2,28 +2,36 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from voxmeans import io
+from voxmeans._arrays.kinds import mapped, stacked
 from voxmeans._axes import with_mask
 from voxmeans._cli.settings import Settings
 
 
 def read(source: Path, settings: Settings) -> io.Scan:
-    scan = io.read(source, **settings.read_options).with_channel_axis(settings.channel_axis)
+    scan = io.read(source, lazy=True, **settings.read_options).with_channel_axis(
+        settings.channel_axis
+    )
     if settings.mask_file:
-        mask = io.read(settings.mask_file, as_labels=True)
+        mask = io.read(settings.mask_file, as_labels=True, lazy=True)
         mask = io.match_grid(mask, scan, names=(str(settings.mask_file), str(source)))
         if mask.time_axis is not None and mask.data.shape != scan.data.shape[: mask.data.ndim]:
             raise ValueError(f"{settings.mask_file} needs one frame, or one for each of {source}.")
-        inside = mask.data != 0
-        for known in (scan.mask, mask.mask):
-            inside = inside if known is None else inside & known
-        scan = replace(scan, mask=inside)
+        parts = [one for one in (mask.data, mask.mask) if one is not None]
+        if scan.time_axis is not None and mask.time_axis is None:
+            parts = [stacked([one] * len(scan.data)) for one in parts]
+        scan = replace(scan, mask=mapped(_inside, *parts, *[scan.mask] * (scan.mask is not None)))
     return scan.with_spacing(settings.spacing, settings.unit) if settings.spacing else scan
+
+
+def _inside(*masks: np.ndarray) -> np.ndarray:
+    return reduce(np.logical_and, masks[1:], masks[0] != 0)
 
 
 def frames(scan: io.Scan) -> Iterator[io.Scan]:
@@ -31,8 +39,7 @@ def frames(scan: io.Scan) -> Iterator[io.Scan]:
     if scan.time_axis is None:
         yield scan
         return
-    shape = (len(scan.data), *scan.spatial_shape)
-    masks = [None] * shape[0] if scan.mask is None else np.broadcast_to(scan.mask, shape)
+    masks = [None] * len(scan.data) if scan.mask is None else scan.mask
     for data, mask in zip(scan.data, masks, strict=True):
         yield replace(scan, data=data, mask=mask, time_axis=None)
 

@@ -1,7 +1,9 @@
 """One input of `voxmeans segment`: read, check, fit, label, measure and write."""
 
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,13 @@ import numpy as np
 
 import voxmeans
 from voxmeans import io
-from voxmeans._atomic import check_destination
-from voxmeans._blocks import Progress
-from voxmeans._cli import inputs, outcome
+from voxmeans._arrays.kinds import Array, mapped, stacked
+from voxmeans._blocks import Progress, Runner
+from voxmeans._cli import inputs, outcome, records, resources
 from voxmeans._cli.settings import Outputs, Settings
 from voxmeans._volume import NothingValidError
+from voxmeans.io._staging import check_output
+from voxmeans.io._writing import writing
 
 
 def run(
@@ -25,77 +29,69 @@ def run(
     progress: Progress | None,
     before_writing: Callable[[], None] = lambda: None,
 ) -> outcome.Result:
-    """With no model, fit one on this input. Nothing is written until all is computed."""
+    """With no model, fit one on this input. No image gets its name until all are complete."""
+    origin = records.origin_of(source, settings, model, outputs)
     for path in outputs.paths:
-        check_destination(path, overwrite=overwrite)
-    scan = inputs.read(source, settings)
-    _check_formats(scan, outputs)
-    frames = list(inputs.frames(scan))
-    if model is None and len(frames) > 1:
-        model = fit_jointly(frames, settings, progress)
-    elif model is None:
-        given = inputs.arguments(frames[0], settings) | settings.fit_options
-        model = voxmeans.fit(**given, spacing=scan.spacing_mm, progress=progress)
-    if (settings.binary_class or 0) > model.n_clusters:
-        raise ValueError(
-            f"There is no class {settings.binary_class}: {source} has {model.n_clusters}."
+        check_output(path, overwrite=overwrite, resume=origin)
+    runner, notes = Runner(settings.workers, progress), set()
+    with resources.scratch_for(outputs.labels, runner) as scratch, ExitStack() as written:
+        scan = inputs.read(source, settings)
+        _check_formats(scan, outputs)
+        n_axes = scan.data.ndim - bool(scan.channel_axis)
+        scan = replace(
+            scan, data=scratch.ready(scan.data, n_axes), mask=scratch.ready(scan.mask, n_axes)
         )
+        frames = list(inputs.frames(scan))
 
-    images = [_images(frame, model, settings, outputs, progress) for frame in frames]
-    rows = []
-    for number, (frame, made) in enumerate(zip(frames, images, strict=True)):
-        measured = voxmeans.measure(
-            made["labels"],
-            frame.data,
-            spacing=frame.spacing,
-            thickness=frame.thickness,
-            slice_axis=outcome.slice_axis(scan),
-            model=model,
-            find_sample=not settings.mask,
-            channel_axis=frame.channel_axis,
-            workers=settings.workers,
-        )
-        rows += [({} if scan.time_axis is None else {"frame": number}) | row for row in measured]
-
-    if not rows:
-        raise NothingValidError
-
-    before_writing()
-    notes: set[str | None] = set()
-    for name in images[0]:
-        if path := getattr(outputs, name):
-            values = (
-                images[0][name]
-                if scan.time_axis is None
-                else np.stack([one[name] for one in images])
-            )
-            axis = -1 if images[0][name].ndim > len(scan.spatial_shape) else None
-            is_labels = name in ("labels", "binary")
-            notes.add(
-                io.write(
-                    path,
-                    values,
-                    like=scan,
-                    channel_axis=axis,
-                    labels=is_labels,
+        def write(name: str, values: list[Array]) -> list[Array]:
+            """One array for each frame."""
+            stored, remark = written.enter_context(
+                writing(
+                    getattr(outputs, name),
+                    values[0] if scan.time_axis is None else stacked(values),
+                    scan,
+                    runner,
+                    channel_axis=-1 if values[0].ndim > len(scan.spatial_shape) else None,
+                    labels=name in ("labels", "binary"),
                     overwrite=overwrite,
+                    resume=origin,
                 )
             )
-    if outputs.model:
-        model.save(outputs.model, overwrite=overwrite)
-    result = outcome.of_run(settings.command, settings.described(), source, outputs.labels, scan)
-    result |= outcome.of_model(model) | {"notes": sorted(filter(None, notes)), "classes": rows}
-    if (settings.model or settings.joint or len(frames) > 1) and scan.mask is None:
-        result["padding"] = model.padding_of(frames[0].data, channel_axis=scan.channel_axis)
-    outcome.draw(
-        result | {"frame": None if scan.time_axis is None else 0},
-        frames[0].data,
-        images[0]["labels"],
-        report=outputs.report,
-        preview=outputs.preview,
-        field=images[0].get("shading_field"),
-        overwrite=overwrite,
-    )
+            notes.add(remark)
+            return [stored] if scan.time_axis is None else list(stored)
+
+        model, labels = _labelled(frames, settings, model, progress)
+        if (settings.binary_class or 0) > model.n_clusters:
+            raise ValueError(
+                f"There is no class {settings.binary_class}: {source} has {model.n_clusters}."
+            )
+        labels = write("labels", labels)
+        rows = _measured(frames, labels, model, settings, progress, scan.time_axis is not None)
+        others = [
+            _other_images(*pair, model, settings, outputs, progress)
+            for pair in zip(frames, labels, strict=True)
+        ]
+        for name in (name for name in others[0] if getattr(outputs, name)):
+            write(name, [one[name] for one in others])
+
+        result = outcome.of_run(
+            settings.command, settings.described(), source, outputs.labels, scan
+        )
+        result |= outcome.of_model(model) | {"notes": sorted(filter(None, notes)), "classes": rows}
+        if (settings.model or settings.joint or len(frames) > 1) and scan.mask is None:
+            result["padding"] = model.padding_of(frames[0].data, channel_axis=scan.channel_axis)
+        before_writing()
+        if outputs.model:
+            model.save(outputs.model, overwrite=overwrite)
+        outcome.draw(
+            result | {"frame": None if scan.time_axis is None else 0},
+            frames[0].data,
+            labels[0],
+            report=outputs.report,
+            preview=outputs.preview,
+            field=others[0].get("shading_field"),
+            overwrite=overwrite,
+        )
     return result
 
 
@@ -111,19 +107,64 @@ def fit_jointly(
     )
 
 
-def _images(
+def _labelled(
+    frames: list[io.Scan],
+    settings: Settings,
+    model: voxmeans.Model | None,
+    progress: Progress | None,
+) -> tuple[voxmeans.Model, list[Array]]:
+    given = [
+        inputs.arguments(frame, settings) | {"spacing": frame.spacing_mm, "progress": progress}
+        for frame in frames
+    ]
+    if model is None and len(frames) == 1:
+        labels, fitted = voxmeans.segment(**given[0], **settings.fit_options, return_model=True)
+        return fitted, [labels]
+    model = model or fit_jointly(frames, settings, progress)
+    return model, [model.predict(**one) for one in given]
+
+
+def _measured(
+    frames: list[io.Scan],
+    labels: list[Array],
+    model: voxmeans.Model,
+    settings: Settings,
+    progress: Progress | None,
+    is_series: bool,
+) -> list[dict[str, Any]]:
+    rows = []
+    for number, (frame, own) in enumerate(zip(frames, labels, strict=True)):
+        measured = voxmeans.measure(
+            own,
+            frame.data,
+            spacing=frame.spacing,
+            thickness=frame.thickness,
+            slice_axis=outcome.slice_axis(frame),
+            model=model,
+            find_sample=not settings.mask,
+            channel_axis=frame.channel_axis,
+            workers=settings.workers,
+            progress=progress,
+        )
+        rows += [({"frame": number} if is_series else {}) | row for row in measured]
+    if not rows:
+        raise NothingValidError
+    return rows
+
+
+def _other_images(
     frame: io.Scan,
+    labels: Array,
     model: voxmeans.Model,
     settings: Settings,
     outputs: Outputs,
     progress: Progress | None,
-) -> dict[str, np.ndarray]:
-    """The labels of one frame, and whichever other images are wanted, by their output's name."""
+) -> dict[str, Array]:
+    """Whichever are wanted of one frame, by their output's name."""
     given: dict[str, Any] = {**inputs.arguments(frame, settings), "progress": progress}
-    labels = model.predict(**given, spacing=frame.spacing_mm)
-    images = {"labels": labels}
+    images = {}
     if outputs.binary:
-        images["binary"] = labels == settings.binary_class
+        images["binary"] = mapped(partial(np.equal, settings.binary_class), labels)
     if outputs.mean_colors:
         images["mean_colors"] = voxmeans.mean_colors(
             labels, frame.data, channel_axis=frame.channel_axis, workers=settings.workers

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import voxmeans
-from voxmeans._atomic import atomic_path, check_destination
+from voxmeans._atomic import atomic_path
 from voxmeans._cli import flags
 
 _DISCS = ("circles5", "circles25", "pipe")
@@ -50,9 +50,11 @@ def phantom(
     rock is a noisy porous volume of four phases; mosaic is five textures of equal mean.
     circles5 and circles25 are discs of one material; pipe holds gas, oil and water.
     """
+    from voxmeans.io._staging import check_output
+
     flags.check_distinct([], [output, truth, projections])
     for path in filter(None, (output, truth, projections)):
-        check_destination(path, overwrite=force)
+        check_output(path, overwrite=force)
     if name in _DISCS:
         if shape and (len(shape) != 2 or shape[0] != shape[1]):
             raise click.UsageError(f"{name} is one square slice; give --shape N,N.")

@@ -64,6 +64,7 @@ _NUMBER: dict[str, Any] = {"type": flags.positive, "metavar": "FLOAT"}
 @flags.preview
 @flags.csv
 @flags.workers
+@flags.scheduler
 @flags.as_json
 @flags.force
 @click.pass_context
@@ -88,6 +89,7 @@ def reconstruct(context: click.Context, /, source: Path, **values: Any) -> None:
         raise click.UsageError("A fan beam needs both --source-origin and --source-detector.")
     for first, second in (
         ("angles", "arc"),
+        ("workers", "scheduler"),
         ("voxel_size", "size" if values["size"] == "auto" else ""),
     ):
         if values[first] and values.get(second):

@@ -1,14 +1,17 @@
 """What a batch made each output from, so that a rerun can tell whether to skip it."""
 
 import hashlib
+import itertools
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from voxmeans import Model, __version__, io
 from voxmeans._atomic import atomic_path
-from voxmeans._cli.settings import Outputs
+from voxmeans._cli.settings import Outputs, Settings
+from voxmeans._model_file import as_text
 
 FOLDER = ".voxmeans"
 
@@ -16,10 +19,39 @@ FOLDER = ".voxmeans"
 def digest(paths: Iterable[Path]) -> str:
     """Of the contents, since names and dates change when files are copied."""
     whole = hashlib.sha256()
-    for path in paths:
+    for path in itertools.chain.from_iterable(map(_files_in, paths)):
         with path.open("rb") as file:
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()
+
+
+def _files_in(path: Path) -> list[Path]:
+    return io.source_files(path) if path.is_dir() else [path]
+
+
+def stamp(paths: Iterable[Path]) -> str:
+    """Of the names, sizes and dates: a large input would take too long to read for this."""
+    marks = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in paths]
+    return hashlib.sha256(repr(marks).encode()).hexdigest()
+
+
+def origin_of(source: Path, settings: Settings, model: Model | None, outputs: Outputs) -> Any:
+    """All that a Zarr output is made from, so that only the same run can resume it."""
+    if not any(path.suffix.lower() == ".zarr" for path in outputs.paths):
+        return None
+    given = filter(None, (source, settings.mask_file))
+    return {
+        "version": __version__,
+        "settings": settings.described(),
+        "class": settings.binary_class,
+        "outputs": {
+            name: path.name
+            for name, path in vars(outputs).items()
+            if path and path.suffix.lower() == ".zarr"
+        },
+        "inputs": stamp(file for path in given for file in io.source_files(path) if file.exists()),
+        "model": model and hashlib.sha256(as_text(model).encode()).hexdigest(),
+    }
 
 
 @dataclass(frozen=True)
@@ -38,8 +70,7 @@ class Record:
         stored = self._stored()
         made = stored.get("files", {})
         same = all(
-            path.is_file() and made.get(path.name) == self._mark(path)
-            for path in self.outputs.paths
+            path.exists() and made.get(path.name) == self._mark(path) for path in self.outputs.paths
         )
         return stored.get("result") if same else None
 

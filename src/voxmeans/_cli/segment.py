@@ -9,7 +9,7 @@ import click
 from voxmeans import _choices as choices
 from voxmeans._cli import flags
 
-_IMAGE_SUFFIXES = (".tif", ".tiff", ".nii", ".gz", ".nrrd", ".npy", ".png", ".bmp")
+_IMAGE_SUFFIXES = (".tif", ".tiff", ".nii", ".gz", ".nrrd", ".npy", ".png", ".bmp", ".h5", ".raw")
 _FILES_OF_AN_INPUT = (
     "mean_colors",
     "probabilities",
@@ -43,7 +43,7 @@ _FIT_FLAGS = (
     "--output",
     required=True,
     metavar="PATH",
-    help="The file for the labels, or the folder for a batch.",
+    help="The file or Zarr store for the labels, 'FOLDER/*.tif' for slices, or a batch's folder.",
 )
 @flags.k
 @click.option("--method", type=click.Choice(choices.METHODS), help="[default: adaptive]")
@@ -120,6 +120,7 @@ _FIT_FLAGS = (
     help="The axis of channels, for a file that does not state it.",
 )
 @click.option("--series", type=click.IntRange(0), help="Which DICOM series of a folder to read.")
+@click.option("--dataset", help="Which dataset of an HDF5 file to read.")
 @click.option("--shape", type=flags.shape, metavar="[Z,]Y,X", help="The size of a raw file.")
 @click.option(
     "--dtype", help="The type of a raw file's values, such as uint16, or >u2 for big-endian."
@@ -157,6 +158,7 @@ _FIT_FLAGS = (
     "--profile", type=flags.FILE, help="Also write each class's fraction in each slice, as CSV."
 )
 @flags.workers
+@flags.scheduler
 @flags.as_json
 @flags.force
 @click.pass_context
@@ -165,14 +167,15 @@ def segment(
 ) -> None:
     """Split each INPUT into classes, numbered from 1, dark to bright, and print their sizes.
 
-    An INPUT is a file, a folder of slices or of DICOM files, or a quoted pattern of slices such as
+    An INPUT is a file, a Zarr store, a folder of slices or of DICOM files, or a quoted pattern of slices such as
     'scan/s*.tif'. With several inputs, the output is a folder.
     """
 
     def take(*names: str) -> dict[str, Any]:
         return {name: values.pop(name) for name in names}
 
-    is_batch = len(sources) > 1 or output.endswith(("/", os.sep)) or Path(output).is_dir()
+    is_folder = output.endswith(("/", os.sep)) or Path(output).is_dir()
+    is_batch = len(sources) > 1 or (is_folder and Path(output).suffix.lower() != ".zarr")
     fit_options = flags.given(**take(*_FIT_FLAGS))
     _check_usage(fit_options, values, is_batch, output)
 
@@ -185,7 +188,7 @@ def segment(
     )
     settings = Settings(
         fit_options,
-        flags.given(**take("series", "shape", "dtype", "offset")),
+        flags.given(**take("series", "dataset", "shape", "dtype", "offset")),
         binary_class=binary_class,
         command=flags.command_line(context),
         **take("mask", "spacing", "unit", "channel_axis", "model", "joint", "workers"),
@@ -199,6 +202,8 @@ def _check_usage(
     if values["model"] and (fit_options or values["joint"]):
         flag = next(iter(fit_options), "joint").replace("_", "-")
         raise click.UsageError(f"--{flag} has no effect with --model, which fits nothing.")
+    if values["scheduler"] and values["workers"]:
+        raise click.UsageError("--workers has no effect with --scheduler.")
     if values["unit"] and not values["spacing"]:
         raise click.UsageError("--unit needs --spacing.")
     if values["suffix"] and not (is_batch and values["suffix"].startswith(".")):
@@ -207,7 +212,7 @@ def _check_usage(
         is_batch
         and not Path(output).is_dir()
         and (Path(output).exists() or output.lower().endswith(_IMAGE_SUFFIXES))
-    ):
+    ) or (is_batch and Path(output).suffix.lower() == ".zarr"):
         raise click.UsageError(
             "Several inputs need a folder as their output; to read slices as one volume, give "
             "their folder, or put their pattern in quotes."

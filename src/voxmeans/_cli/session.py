@@ -1,6 +1,7 @@
 """A whole run of `voxmeans segment`, on one input or on many."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -8,7 +9,7 @@ import click
 import voxmeans
 from voxmeans import io
 from voxmeans._atomic import check_destination
-from voxmeans._cli import batch, display, flags, job, results, spreadsheet
+from voxmeans._cli import batch, display, flags, job, resources, results, spreadsheet
 from voxmeans._cli.errors import DATA_ERRORS
 from voxmeans._cli.settings import Outputs, Settings
 
@@ -24,6 +25,7 @@ def run(
     profile: Path | None,
     as_json: bool,
     force: bool,
+    scheduler: str | None,
 ) -> None:
     sources = batch.without_own_outputs(sources, asked.labels) if is_batch else sources
     planned = batch.plan(sources, asked, suffix) if is_batch else [asked]
@@ -45,7 +47,11 @@ def run(
         check_destination(path, overwrite=force or (is_batch and spreadsheet.is_ours(path)))
     saved = voxmeans.Model.load(settings.model) if settings.model else None
 
-    with display.progress() as progress:
+    with (
+        resources.workers_of(settings.workers, scheduler) as workers,
+        display.progress() as progress,
+    ):
+        settings = replace(settings, workers=workers)
         if is_batch:
             found = batch.run(sources, planned, settings, saved, force, progress)
         else:

@@ -7,6 +7,7 @@ from typing import Any
 
 import voxmeans
 from voxmeans._axes import ChannelAxis
+from voxmeans._blocks import Workers
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Settings:
     model: Path | None
     joint: bool
     binary_class: int | None
-    workers: int | None
+    workers: Workers
     command: str = field(compare=False)
 
     @property

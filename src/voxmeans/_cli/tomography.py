@@ -1,5 +1,9 @@
 """A run of `voxmeans reconstruct`."""
 
+import math
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
@@ -7,10 +11,22 @@ import numpy as np
 
 import voxmeans
 from voxmeans import ct, io
-from voxmeans._atomic import check_destination
-from voxmeans._blocks import Progress
-from voxmeans._cli import beamline, display, flags, outcome, results, spreadsheet
+from voxmeans._arrays.kinds import as_lazy, is_deferred
+from voxmeans._blocks import Progress, Runner
+from voxmeans._cli import (
+    beamline,
+    display,
+    flags,
+    outcome,
+    records,
+    resources,
+    results,
+    spreadsheet,
+)
 from voxmeans._cli.beamline import Values
+from voxmeans.io._staging import check_output
+from voxmeans.io._streaming import is_large
+from voxmeans.io._writing import writing
 
 _INPUTS = ("angles", "flats", "darks")
 _OUTPUTS = ("output", "save_image", "report", "preview", "csv")
@@ -18,20 +34,39 @@ _OUTPUTS = ("output", "save_image", "report", "preview", "csv")
 
 def run(source: Path, command: str, values: Values) -> None:
     outputs = [values[name] for name in _OUTPUTS if values[name]]
-    flags.check_distinct([source, *(values[name] for name in _INPUTS)], outputs)
+    given = [source, *(values[name] for name in _INPUTS if values[name])]
+    files = [file for path in given for file in io.source_files(path) if file.exists()]
+    flags.check_distinct([*given, *files], outputs)
+    origin = {
+        "version": voxmeans.__version__,
+        "settings": _settings(values),
+        "inputs": records.stamp(files),
+    }
     for path in outputs:
-        check_destination(path, overwrite=values["force"])
+        check_output(path, overwrite=values["force"], resume=origin)
     projections = beamline.read(source, values)
     image_path = values["save_image" if values["segment"] else "output"]
-    shape = (*projections.data.shape[1:-1], 2, 2)
+    side = values["size"] if isinstance(values["size"], int) else projections.data.shape[-1]
+    shape = (*projections.data.shape[1:-1], side, side)
     for path in filter(None, {values["output"], image_path}):
         dtype = np.float32 if path == image_path else np.uint8
         io.check_writable(path, shape, dtype, labels=False, overwrite=values["force"])
 
-    with display.progress() as progress:
-        sinogram, geometry, notes = beamline.prepared(projections, values, progress)
-        options, curve = _options(sinogram, geometry, values, progress)
-        phases = ct.find_phases(sinogram, geometry, **options) if values["segment"] else None
+    with ExitStack() as held:
+        workers = held.enter_context(resources.workers_of(values["workers"], values["scheduler"]))
+        values, runner = (
+            values | {"workers": workers},
+            Runner(workers, held.enter_context(display.progress())),
+        )
+        scratch = held.enter_context(resources.scratch_for(values["output"], runner))
+        sinogram, geometry, notes = beamline.prepared(projections, values, scratch)
+        if is_large(4 * math.prod(shape)) and len(shape) == 3:  # few views can make many voxels
+            sinogram = as_lazy(sinogram)
+        options, curve = _options(sinogram, geometry, values, runner.progress)
+        keep = partial(scratch.kept, stage="Reconstructing") if is_deferred(sinogram) else None
+        phases = (
+            ct.find_phases(sinogram, geometry, **options, keep=keep) if values["segment"] else None
+        )
         image = phases.image if phases else ct.reconstruct(sinogram, geometry, **options)
         scan = beamline.placed(image, geometry, sinogram.shape[-1], projections, values)
         result = outcome.of_run(command, _settings(values), source, values["output"], scan)
@@ -40,11 +75,19 @@ def run(source: Path, command: str, values: Values) -> None:
             points = {"sizes": curve.sizes.tolist(), "scores": curve.scores.tolist()}
             result["size_curve"] = {"size": curve.size} | points
             notes.append(f"Held-out views support a size of {curve.size}.")
+        write = partial(
+            writing,
+            like=scan,
+            runner=runner,
+            channel_axis=None,
+            overwrite=values["force"],
+            resume=origin,
+        )
         if image_path:
-            io.write(image_path, image, like=scan, labels=False, overwrite=values["force"])
+            held.enter_context(write(image_path, image, labels=False))
         if phases:
-            _deliver(phases, scan, sinogram, result, values)
-
+            labels, _ = held.enter_context(write(values["output"], phases.labels, labels=True))
+            _deliver(replace(phases, labels=labels), scan, sinogram, result, values)
     if values["as_json"]:
         display.print_json(result)
     elif phases:
@@ -78,7 +121,7 @@ def _settings(values: Values) -> Values:
     return {
         name: str(value) if isinstance(value, Path) else value
         for name, value in values.items()
-        if name not in (*_OUTPUTS, "as_json", "force", "workers")
+        if name not in (*_OUTPUTS, "as_json", "force", "workers", "scheduler")
     }
 
 
@@ -98,7 +141,6 @@ def _deliver(
         "beam_hardening": factor,
         "classes": rows,
     }
-    io.write(values["output"], phases.labels, like=scan, overwrite=force)
     pictures = {name: values[name] for name in ("report", "preview")}
     outcome.draw(
         result, phases.image, phases.labels, **pictures, overwrite=force, sinogram=sinogram

@@ -56,17 +56,17 @@ def slices(stack: Stack) -> Slices:
     size = stack.size_within(_IMAGE_SIDE if stack.n_slices == 1 else _SLICE_SIDE)
     is_lossless = math.prod(size) <= _MAX_LOSSLESS_PIXELS
 
-    def encode(index: int) -> Slice:
-        image = _data_url(stack.image_picture(index, size), is_lossless)
-        return Slice(index, image, _data_url(stack.label_picture(index, size)))
+    def encode(index: int, image: Image.Image, labels: Image.Image) -> Slice:
+        return Slice(index, _data_url(image, is_lossless), _data_url(labels))
 
-    middle = encode(stack.middle)
+    middle = encode(stack.middle, *next(stack.pictures([stack.middle], size)))
     count = min(_MAX_SLICES, _MAX_PIXELS / math.prod(size), 0.9 * _SLICE_BYTES / middle.n_bytes)
     step = math.ceil(stack.n_slices / max(count, 1))
     shown = [middle]
-    for index in range(stack.middle % step, stack.n_slices, step):
+    indices = range(stack.middle % step, stack.n_slices, step)
+    for index, both in zip(indices, stack.pictures(indices, size), strict=True):
         if index != middle.index and (index - middle.index) % step == 0:
-            shown.append(encode(index))
+            shown.append(encode(index, *both))
         # The middle slice was only a guess at the cost of the others.
         while len(shown) > 1 and sum(one.n_bytes for one in shown) > _SLICE_BYTES:
             step *= 2
@@ -92,7 +92,7 @@ def shading(stack: Stack, field: np.ndarray) -> Shading:
 
 def sinogram(views: np.ndarray) -> str:
     """Of the middle row, with the angles running down."""
-    views = views if views.ndim == 2 else views[:, views.shape[1] // 2]
+    views = np.asarray(views if views.ndim == 2 else views[:, views.shape[1] // 2])
     low, high = window(views.ravel().astype(np.float64))
     grey = np.interp(views, (low, high), (0, 255)).astype(np.uint8)
     return _data_url(Image.fromarray(grey).resize(_SINOGRAM_SIZE, Image.Resampling.BOX))

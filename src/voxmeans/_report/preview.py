@@ -31,11 +31,12 @@ def write_preview(
     sheet = Image.new("RGB", (width, height), "white")
     draw = ImageDraw.Draw(sheet)
     font = ImageFont.load_default(17)
+    ((image_picture, label_picture),) = stack.pictures([stack.middle], size)
     panes = (
-        (_title(result, stack), stack.image_picture(stack.middle, size)),
+        (_title(result, stack), image_picture),
         (
             "Labels" + ", with fractions of the volume" * (stack.n_slices > 1),
-            stack.label_picture(stack.middle, size),
+            label_picture,
         ),
     )
     for place, (title, picture) in enumerate(panes):

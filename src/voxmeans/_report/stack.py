@@ -1,14 +1,20 @@
 """An image and its labels as upright slices, read only where they are shown."""
 
+import itertools
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image
 
+from voxmeans._arrays.kinds import Array
+from voxmeans._arrays.passes import gather
+from voxmeans._blocks import Runner
 from voxmeans._report.table import Result
 from voxmeans.io import palette
 
 MAX_AVERAGED_CHANNELS = 16
+_HELD_BYTES = 128 << 20
 _SAMPLE_SIZE = 400_000
 _WINDOW_PERCENTILES = (0.5, 99.5)
 # Stands in for values that are not finite, and leaves room to add and subtract.
@@ -18,7 +24,7 @@ _HUGE = 1e300
 class Stack:
     """Slices for the screen, with a sample of the segmented pixels that sets their window."""
 
-    def __init__(self, result: Result, image: np.ndarray, labels: np.ndarray) -> None:
+    def __init__(self, result: Result, image: Array, labels: Array) -> None:
         self._ndim, self._slice_axis = labels.ndim, result["slice_axis"]
         self.labels = self.upright(labels)[..., 0]
         self.image = self.upright(image)
@@ -33,12 +39,14 @@ class Stack:
         self.extent = self.width * across
         self.aspect = self.extent / (self.height * down)
 
-        self._positions = self._segmented_positions()
-        self.sample_labels = self.labels[self._positions]
+        self._places = _sample_places(self.labels.shape)
+        sampled = gather(self.labels, self._places, Runner())
+        self._is_segmented = sampled > 0
+        self.sample_labels = sampled[self._is_segmented]
         values = self.sample(self.image)
         self.window = (0.0, 255.0) if self.is_rgb and image.dtype == np.uint8 else window(values)
 
-    def upright(self, array: np.ndarray) -> np.ndarray:
+    def upright(self, array: Array) -> Array:
         """A (slice, down, across, channel) view of an array on the image's grid."""
         if array.ndim == self._ndim:
             array = array[..., np.newaxis]
@@ -49,7 +57,7 @@ class Stack:
 
     def sample(self, array: np.ndarray) -> np.ndarray:
         """The (n, channel) values of an upright array where `sample_labels` were taken."""
-        return _floats(array[self._positions])
+        return _floats(gather(array, self._places, Runner())[self._is_segmented])
 
     def size_within(self, side: int) -> tuple[int, int]:
         """The width and height of a slice that is shrunk, if need be, to `side` pixels."""
@@ -61,14 +69,29 @@ class Stack:
         fitted = min(width, height * self.aspect)
         return max(1, round(fitted)), max(1, round(fitted / self.aspect))
 
-    def image_picture(self, index: int, size: tuple[int, int]) -> Image.Image:
-        values = _floats(_nearest(self.image[index], size))
+    def pictures(
+        self, indices: Sequence[int], size: tuple[int, int]
+    ) -> Iterator[tuple[Image.Image, Image.Image]]:
+        """The image and the labels of each of these slices."""
+        step = max(
+            _HELD_BYTES // (math.prod(size) * self.image.shape[-1] * self.image.dtype.itemsize), 1
+        )
+        for first in range(0, len(indices), step):
+            images, labels = (
+                shrunk(one, indices[first : first + step], size)
+                for one in (self.image, self.labels)
+            )
+            yield from zip(
+                map(self._image_picture, images), map(self._label_picture, labels), strict=True
+            )
+
+    def _image_picture(self, plane: np.ndarray) -> Image.Image:
+        values = _floats(plane)
         shown = values if self.is_rgb else values.mean(axis=-1)
         return Image.fromarray(_levels(shown, *self.window))
 
-    def label_picture(self, index: int, size: tuple[int, int]) -> Image.Image:
+    def _label_picture(self, labels: np.ndarray) -> Image.Image:
         """Label 0 is black, and transparent in a PNG."""
-        labels = _nearest(self.labels[index], size)
         if len(self.colours) > 256:
             picture = Image.fromarray(self.colours[labels])
             picture.info["transparency"] = (0, 0, 0)
@@ -79,19 +102,24 @@ class Stack:
         self, field: np.ndarray, index: int, size: tuple[int, int], limit: float, ramp: np.ndarray
     ) -> Image.Image:
         """An upright field from `-limit` to `limit` in 256 colours; transparent at label 0."""
-        levels = _levels(_floats(_nearest(field[index], size)).mean(axis=-1), -limit, limit)
-        return _indexed(levels.clip(1) * (_nearest(self.labels[index], size) > 0), ramp)
+        levels = _levels(_floats(shrunk(field, [index], size)[0]).mean(axis=-1), -limit, limit)
+        return _indexed(levels.clip(1) * (shrunk(self.labels, [index], size)[0] > 0), ramp)
 
-    def _segmented_positions(self) -> tuple[np.ndarray, ...]:
-        total = self.labels.size
-        if total <= _SAMPLE_SIZE:
-            flat = np.arange(total)
-        else:
-            # At random, as a stride would beat against stripes.
-            flat = np.sort(np.random.default_rng(0).integers(total, size=_SAMPLE_SIZE))
-        positions = np.unravel_index(flat, self.labels.shape)
-        segmented = self.labels[positions] > 0
-        return tuple(along[segmented] for along in positions)
+
+def shrunk(array: Array, indices: Sequence[int], size: tuple[int, int]) -> np.ndarray:
+    """Ascending slices of an upright array at another size, in one pass over it."""
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new)
+        for old, new in zip(array.shape[1:3], size[::-1], strict=True)
+    )
+    return gather(array, [np.array(indices), rows, columns], Runner())
+
+
+def _sample_places(shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Along each axis; at random, as a stride would beat against stripes."""
+    wanted, rng = min(_SAMPLE_SIZE, math.prod(shape)), np.random.default_rng(0)
+    count = next(n for n in itertools.count(64, 8) if np.minimum(shape, n).prod() >= wanted)
+    return [np.sort(rng.choice(side, min(side, count), replace=False)) for side in shape]
 
 
 def window(values: np.ndarray) -> tuple[float, float]:
@@ -112,14 +140,6 @@ def _floats(values: np.ndarray) -> np.ndarray:
 
 def _levels(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.rint((values.clip(low, high) - low) / (high - low) * 255).astype(np.uint8)
-
-
-def _nearest(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    rows, columns = (
-        (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(plane.shape[:2], size[::-1], strict=True)
-    )
-    return plane[np.ix_(rows, columns)]
 
 
 def _indexed(indices: np.ndarray, colours: np.ndarray) -> Image.Image:

@@ -141,8 +141,7 @@ class Bank:
         for axis in (axis for axis in self.axes if share.shape[axis] > 4):
             line = np.moveaxis(whole, axis, 0)
             line[1:-1] &= line[2:] & line[:-2]
-            rim = 1 + (len(line) > 40)  # the coarsest filters of the second cell just see the edge
-            line[:rim] = line[-rim:] = False
+            line[[0, -1]] = False
         return np.where(whole, np.float32(1), np.float32(_RIM_TRUST) * share)
 
 

@@ -44,7 +44,12 @@ class Labelling:
         textures = Textures.of(classes, survey.aspect, survey.width, _FIRMER * SMOOTHING)
         shares, trust = textures.shares(survey.cells), survey.cells.trust
         labels = likeliest(shares) * (trust > 0)
-        sizes = np.bincount(labels.reshape(-1), trust.reshape(-1)) / trust.max()
+        # The coarsest filters of the first few cells still see the image's edge.
+        inner = tuple(np.s_[3:-3] if side > 24 else np.s_[:] for side in trust.shape)
+        inner = inner if trust[inner].any() else ()
+        sizes = (
+            np.bincount(labels[inner].ravel(), trust[inner].ravel(), len(shares) + 1) / trust.max()
+        )
         kept = sizes >= min(_LEAST_CELLS, sizes.max())
         labels = (np.cumsum(kept) * kept).astype(np.uint8)[labels]
         # Cells on a border are mixtures: a class that learnt from them would take them all.

@@ -2,29 +2,27 @@
 
 import numpy as np
 
+from voxmeans._arrays.kinds import Array
 from voxmeans.ct._scan import Scan
 
 
-def linear_back_projection(scan: Scan) -> np.ndarray:
+def linear_back_projection(scan: Scan) -> Array:
     """The mean of the rays through each pixel (Shi et al., Eq. 12)."""
-    per_pixel = _reciprocal(scan.projector.back(np.ones_like(scan.sinogram[:, 0], np.float32)))
-    return scan.slices(
-        lambda row: scan.projector.back(scan.sinogram[:, row]) * per_pixel, "Reconstructing"
-    )
+    projector = scan.projector
+    per_pixel = _reciprocal(projector.back(np.ones(scan.sinogram.shape[::2], np.float32)))
+    return scan.slices(lambda views: projector.back(views) * per_pixel, "Reconstructing")
 
 
-def sirt(scan: Scan, num_iter: int) -> np.ndarray:
+def sirt(scan: Scan, num_iter: int) -> Array:
     """From zero, and never below it."""
     projector = scan.projector
     per_ray = _reciprocal(projector.forward(projector.support))
     per_pixel = _reciprocal(projector.back(np.ones_like(per_ray)))
 
-    def of_row(row: int) -> np.ndarray:
+    def of_row(views: np.ndarray) -> np.ndarray:
         image = np.zeros_like(per_pixel)
         for _ in range(num_iter):
-            image += per_pixel * projector.back(
-                per_ray * (scan.sinogram[:, row] - projector.forward(image))
-            )
+            image += per_pixel * projector.back(per_ray * (views - projector.forward(image)))
             np.maximum(image, 0, out=image)
         return image
 

@@ -4,14 +4,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, optimize
 
+from voxmeans._arrays.kinds import Array
+from voxmeans._blocks import Progress, Runner, Workers
 from voxmeans.ct._coverage import Coverage
 from voxmeans.ct._geometry import Geometry
-from voxmeans.ct._sinogram import EDGE, checked_sinogram
+from voxmeans.ct._sinogram import EDGE, checked_sinogram, spread_part
 
 _SNAP = 0.1  # columns; a centre this near the detector's middle is the middle
 
 
-def find_center(sinogram: ArrayLike, geometry: Geometry) -> float:
+def find_center(
+    sinogram: ArrayLike,
+    geometry: Geometry,
+    *,
+    workers: Workers = None,
+    progress: Progress | None = None,
+) -> float:
     """Find the column that the axis of rotation projects onto.
 
     Parameters
@@ -19,6 +27,8 @@ def find_center(sinogram: ArrayLike, geometry: Geometry) -> float:
     sinogram : (angle, [row,] column) array_like
     geometry : ParallelBeam or FanBeam
         Its own `center` is ignored.
+    workers, progress
+        As for `voxmeans.fit`.
 
     Returns
     -------
@@ -32,20 +42,18 @@ def find_center(sinogram: ArrayLike, geometry: Geometry) -> float:
     >>> round(ct.find_center(ct.phantoms.circles(5).sinogram(geometry, 64), geometry), 1)
     35.0
     """
-    return center_of(checked_sinogram(sinogram, geometry), geometry)
+    runner = Runner(workers, progress)
+    stack, mean = checked_sinogram(sinogram, geometry, runner)
+    return center_of(mean, geometry, is_truncated(stack, runner))
 
 
-def center_of(stack: np.ndarray, geometry: Geometry) -> float:
-    sinogram = (
-        stack.mean(axis=1, dtype=np.float64)
-        if stack.shape[1] > 1
-        else stack[:, 0].astype(np.float64)
-    )
+def center_of(sinogram: np.ndarray, geometry: Geometry, is_cut_off: bool) -> float:
+    """From the mean of the rows."""
     width, coverage = sinogram.shape[1], Coverage.of(geometry.angles_deg)
     middle = (width - 1) / 2
     if len(sinogram) < 4 or width < 4 * EDGE or np.ptp(sinogram) == 0:
         return middle
-    if not is_truncated(stack):
+    if not is_cut_off:
         center, doubt = _from_centers_of_mass(sinogram, geometry, coverage)
     elif coverage.arc == 360:  # over a full turn, each ray is measured from both sides
         profile = (sinogram * coverage.steps[:, np.newaxis]).sum(axis=0)
@@ -59,9 +67,9 @@ def center_of(stack: np.ndarray, geometry: Geometry) -> float:
     )
 
 
-def is_truncated(stack: np.ndarray) -> bool:
+def is_truncated(stack: Array, runner: Runner) -> bool:
     """Whether the object reaches past an end of the detector in some views."""
-    few = stack[:: max(len(stack) // 64, 1), :: max(stack.shape[1] // 16, 1)].mean(axis=1)
+    few = spread_part(stack, 64, 16, runner).mean(axis=1)
     ends = np.stack([few[:, :EDGE].mean(axis=1), few[:, -EDGE:].mean(axis=1)])
     noise = (
         1.5 * np.median(np.abs(np.diff(few[:, :: few.shape[1] - 1], axis=0)))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import fft
 
+from voxmeans._arrays.kinds import Array
 from voxmeans.ct._coverage import ray_weights, smooth_step
 from voxmeans.ct._projector import Projector
 from voxmeans.ct._scan import Scan
@@ -22,7 +23,7 @@ FILTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def filtered_back_projection(scan: Scan, filter_name: str) -> np.ndarray:
+def filtered_back_projection(scan: Scan, filter_name: str) -> Array:
     geometry, width, center = scan.geometry, scan.width, scan.geometry.center or 0
     weights = ray_weights(geometry, width, scan.is_truncated) * np.cos(
         geometry._tilts(np.arange(width))
@@ -44,15 +45,15 @@ def filtered_back_projection(scan: Scan, filter_name: str) -> np.ndarray:
     n_faded = (length - width) // 2 * scan.is_truncated
     fade = smooth_step(1 - np.arange(n_faded) / max(n_faded, 1)).astype(np.float32)
 
-    def of_rows(rows: slice) -> np.ndarray:
-        sinogram = scan.sinogram[:, rows]
+    workers = scan.inner_runner.n_workers
+
+    def of_rows(sinogram: np.ndarray) -> np.ndarray:
         padded = np.zeros((*sinogram.shape[:2], length), np.float32)
         views = padded[..., before : before + width]
         np.multiply(sinogram, weights[:, np.newaxis], out=views, casting="unsafe")
         # A sudden end to a truncated view would be filtered into a bright ring.
         padded[..., (before + width + np.arange(n_faded)) % length] = views[..., -1:] * fade
         padded[..., before - 1 - np.arange(n_faded)] = views[..., :1] * fade
-        workers = scan.inner_runner.n_workers
         spectrum = fft.rfft(padded, workers=workers)
         spectrum *= response
         filtered = fft.irfft(spectrum, length, overwrite_x=True, workers=workers)[..., :extended]
@@ -60,10 +61,7 @@ def filtered_back_projection(scan: Scan, filter_name: str) -> np.ndarray:
 
     n_rows = scan.sinogram.shape[1]
     together = _ROWS_AT_ONCE if n_rows >= 2 * _ROWS_AT_ONCE else 1
-    n_grouped = n_rows - n_rows % together
-    groups = [slice(row, row + together) for row in range(0, n_grouped, together)]
-    groups += [slice(row, row + 1) for row in range(n_grouped, n_rows)]
-    return scan.grouped_slices(of_rows, groups, "Reconstructing")
+    return scan.grouped_slices(of_rows, together, "Reconstructing")
 
 
 def _ramp(length: int) -> np.ndarray:

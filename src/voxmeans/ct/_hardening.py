@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from voxmeans._arrays.kinds import mapped
 from voxmeans._checks import positive_number
 from voxmeans._clustering.valleys import count_peaks
 from voxmeans.ct._fbp import filtered_back_projection
@@ -29,8 +30,12 @@ def linearised(scan: Scan, factor: BeamHardening, k: int | None = None) -> tuple
 def bent(scan: Scan, factor: float) -> Scan:
     if not factor:
         return scan
-    sinogram = scan.sinogram.astype(np.float32)
-    return replace(scan, sinogram=sinogram + np.float32(factor) * sinogram * sinogram)
+
+    def bend(paths: np.ndarray) -> np.ndarray:
+        paths = paths.astype(np.float32)
+        return paths + np.float32(factor) * paths * paths
+
+    return replace(scan, sinogram=mapped(bend, scan.sinogram))
 
 
 def _estimate(scan: Scan, least_k: int) -> float:

@@ -1,12 +1,18 @@
 """From detector counts to line integrals."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from voxmeans._blocks import Progress, Runner
-from voxmeans.ct._sinogram import EDGE
+from voxmeans._arrays.kinds import Array, as_array
+from voxmeans._arrays.passes import each_box
+from voxmeans._arrays.recipe import Recipe
+from voxmeans._blocks import Box, Progress, Runner, Workers, tiles
+from voxmeans.ct._sinogram import EDGE, spread_part
 
+_BLOCK_SIZE = 1 << 20
 _BANDS = 8
 _STRIPE_WINDOW = 9  # columns; it removes stripes up to half as wide
 _LEAST_VIEWS = 60  # with fewer, the object itself can look like a stripe
@@ -18,9 +24,9 @@ def prepare(
     darks: ArrayLike | None = None,
     *,
     remove_stripes: bool = True,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
-) -> tuple[np.ndarray, int]:
+) -> tuple[Array, int]:
     """Correct counts by the flat and dark fields, take the logarithm, and remove stripes.
 
     A reading that has no logarithm (at or below the dark field, under a flat that is no brighter
@@ -40,6 +46,7 @@ def prepare(
     Returns
     -------
     sinogram : ndarray of float32
+        Lazy, if the counts are.
     n_repaired : int
 
     Examples
@@ -49,38 +56,54 @@ def prepare(
     >>> sinogram.astype(float).round(2).tolist(), n_repaired
     ([[0.0, 0.0, 0.0, 2.3]], 1)
     """
-    readings = np.asarray(counts)
+    readings = as_array(counts)
     if readings.dtype.kind not in "iuf" or readings.ndim not in (2, 3) or readings.size == 0:
         raise ValueError(
             f"counts must be numbers on the axes (angle, [row,] column), not {readings.dtype} of "
             f"shape {readings.shape}."
         )
-    stack = readings.reshape(len(readings), -1, readings.shape[-1])
-    dark = np.zeros(stack.shape[1:], np.float32) if darks is None else _field("darks", darks, stack)
-    flat = _air(stack) if flats is None else _field("flats", flats, stack)
-    sinogram = np.empty(stack.shape, np.float32)
+    stack, runner = (
+        readings if readings.ndim == 3 else readings[:, np.newaxis],
+        Runner(workers, progress),
+    )
+    dark = (
+        np.zeros(stack.shape[1:], np.float32)
+        if darks is None
+        else _field("darks", darks, stack, runner)
+    )
+    full = (_air(stack, runner) if flats is None else _field("flats", flats, stack, runner)) - dark
+    by_row, has_stripes = stack.swapaxes(0, 1), remove_stripes and len(stack) >= _LEAST_VIEWS
 
-    def of_row(row: int) -> int:
-        signal, full = stack[:, row] - dark[row], flat[row] - dark[row]
+    def count_unsound(box: Box, rows: np.ndarray) -> int:
+        signal, beam = rows - dark[box][:, np.newaxis], full[box][:, np.newaxis]
+        return int(
+            rows.size
+            - np.count_nonzero((signal > 0) & (signal < np.inf) & (beam > 0) & (beam < np.inf))
+        )
+
+    def fill(box: Box, out: np.ndarray, rows: np.ndarray) -> None:
+        (integrals,) = out
         with np.errstate(all="ignore"):
-            integrals = (np.log(full) - np.log(signal)).astype(np.float32)
-        n_repaired = _repair(integrals)
-        if remove_stripes and len(integrals) >= _LEAST_VIEWS:
+            integrals[:] = np.log(full[box]) - np.log(rows[0] - dark[box])
+        _repair(integrals)
+        if has_stripes:
             integrals -= _stripes(integrals)
-        sinogram[:, row] = integrals
-        return n_repaired
 
-    n_repaired = sum(Runner(workers, progress).map(of_row, range(stack.shape[1]), "Preparing"))
-    if n_repaired > sinogram.size / 2:
+    n_repaired = sum(
+        each_box(count_unsound, [by_row], tiles(by_row.shape[:1], (1,)), runner, "Checking")
+    )
+    if n_repaired > stack.size / 2:
         raise ValueError(
             "Most counts, or most of the flat field, are not above the dark field; check that "
             "flats and darks are not swapped."
         )
-    return sinogram.reshape(readings.shape), n_repaired
+    recipe = Recipe(fill, by_row.shape, np.dtype(np.float32), (1,), lambda box: box)
+    sinogram = recipe.applied([by_row], runner, "Preparing")
+    return sinogram.swapaxes(0, 1) if readings.ndim == 3 else sinogram[0], n_repaired
 
 
-def _field(name: str, frames: ArrayLike, stack: np.ndarray) -> np.ndarray:
-    frames, shape = np.asarray(frames, np.float32), stack.shape[1:]
+def _field(name: str, given: ArrayLike, stack: Array, runner: Runner) -> np.ndarray:
+    frames, shape = as_array(given), stack.shape[1:]
     if not frames.size or (
         frames.shape[-2:] != shape and (shape[0], *frames.shape[-1:]) != (1, shape[1])
     ):
@@ -88,28 +111,35 @@ def _field(name: str, frames: ArrayLike, stack: np.ndarray) -> np.ndarray:
             f"{name} has shape {frames.shape}, but the detector has {shape[0]} row(s) of "
             f"{shape[1]} columns."
         )
-    frames = frames.reshape(-1, *shape)
-    # A cosmic ray in one frame would leave a ring; the frames near the median do not hold it.
+    by_row = frames.reshape((frames.size // math.prod(shape), *shape)).swapaxes(0, 1)
+    boxes = tiles(shape[:1], (max(_BLOCK_SIZE // math.prod(by_row.shape[1:]), 1),))
+    return np.concatenate(
+        list(each_box(_steady_mean, [by_row], boxes, runner, f"Averaging {name}"))
+    )
+
+
+def _steady_mean(box: Box, rows: np.ndarray) -> np.ndarray:
+    """A cosmic ray in one frame would leave a ring; the frames near the median do not hold it."""
+    frames = np.ascontiguousarray(rows.swapaxes(0, 1), np.float32)
     middle = np.median(frames, axis=0)
     with np.errstate(invalid="ignore"):
         reach = 6 * np.median(np.abs(frames - middle), axis=0)
         return frames.clip(middle - reach, middle + reach).mean(axis=0)
 
 
-def _air(stack: np.ndarray) -> np.ndarray:
-    level = max(np.nanmedian(end) for end in (stack[..., :EDGE], stack[..., -EDGE:]))
+def _air(stack: Array, runner: Runner) -> np.ndarray:
+    few = spread_part(stack, 256, 16, runner)
+    level = max(np.nanmedian(end) for end in (few[..., :EDGE], few[..., -EDGE:]))
     return np.full(stack.shape[1:], level, np.float32)
 
 
-def _repair(integrals: np.ndarray) -> int:
+def _repair(integrals: np.ndarray) -> None:
     """Along each view; or across views, for one that has no sound reading."""
-    bad = ~np.isfinite(integrals)
     for lines in (integrals, integrals.T):
         sound, places = np.isfinite(lines), np.arange(lines.shape[1])
         for line in np.flatnonzero(sound.any(axis=1) & ~sound.all(axis=1)):
             lines[line] = np.interp(places, places[sound[line]], lines[line, sound[line]])
     integrals[~np.isfinite(integrals)] = 0
-    return int(bad.sum())
 
 
 def _stripes(integrals: np.ndarray) -> np.ndarray:

@@ -7,6 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from voxmeans import io
+from voxmeans._arrays.kinds import Array
+from voxmeans._arrays.passes import loaded
+from voxmeans._blocks import Runner
+from voxmeans.ct._sinogram import spread_part
+from voxmeans.io._errors import naming
 from voxmeans.io._hdf5_projections import HDF5_SUFFIXES, read_hdf5
 
 
@@ -23,9 +28,9 @@ class Projections:
         In millimetres.
     """
 
-    data: np.ndarray
-    flats: np.ndarray | None = None
-    darks: np.ndarray | None = None
+    data: Array
+    flats: Array = None
+    darks: Array = None
     angles_deg: np.ndarray | None = None
     pixel_size: float | None = None
 
@@ -43,24 +48,32 @@ class Projections:
         """
         if self.flats is not None or self.darks is not None:
             return True
-        few = self.data[:: max(len(self.data) // 16, 1)].astype(np.float64)
+        few = spread_part(
+            self.data if self.data.ndim == 3 else self.data[:, np.newaxis], 16, 64, Runner()
+        ).astype(np.float64)
         return bool(np.nanmedian(few[..., [0, -1]]) > np.nanmean(few))
 
 
-def read_projections(path: str | PathLike[str]) -> Projections:
+def read_projections(path: str | PathLike[str], *, lazy: bool = False) -> Projections:
     """Read Data Exchange or NXtomo HDF5, or any stack that `voxmeans.io.read` does.
 
     Parameters
     ----------
     path : str or path-like
+    lazy : bool
+        Leave the frames on disk, as `voxmeans.io.read` does.
 
     Returns
     -------
     Projections
     """
     if Path(path).suffix.lower() in HDF5_SUFFIXES:
-        return Projections(**read_hdf5(Path(path)))
-    scan = io.read(path)
+        found = read_hdf5(Path(path))
+        with naming("read", Path(path)):
+            return Projections(
+                **{key: one if lazy else loaded(one, Runner()) for key, one in found.items()}
+            )
+    scan = io.read(path, lazy=lazy)
     if scan.channel_axis == -1 or scan.data.ndim > 3:
         raise ValueError(
             f"{path} has the shape {scan.data.shape}; projections have one channel, on the axes "

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._blocks import Progress, Runner
+from voxmeans._arrays.kinds import Array
+from voxmeans._blocks import Progress, Runner, Workers
 from voxmeans._checks import one_of, positive_number, whole_number
 from voxmeans._choices import CT_METHODS, MAX_ITERATIONS
 from voxmeans.ct._algebraic import linear_back_projection, sirt
@@ -26,9 +27,9 @@ def reconstruct(
     filter_name: str = "ramp",
     num_iter: int = 100,
     beam_hardening: BeamHardening = 0.0,
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
-) -> np.ndarray:
+) -> Array:
     """Reconstruct a slice, or one for each row of the detector.
 
     Parameters
@@ -57,7 +58,8 @@ def reconstruct(
     Returns
     -------
     image : ([row,] size, size) ndarray of float32
-        Attenuation per unit length; 0 outside the circle that the rays reach.
+        Attenuation per unit length; 0 outside the circle that the rays reach. For a lazy or a Dask
+        sinogram, it is an array of the same kind.
 
     Examples
     --------
@@ -140,7 +142,7 @@ def back_project(
     workers: int | None = None,
 ) -> np.ndarray:
     """The exact adjoint of `project`, with the same parameters; `size` is the image's side."""
-    stack = checked_sinogram(sinogram, geometry)
+    stack, _ = checked_sinogram(np.asarray(sinogram), geometry, Runner(workers))
     size = whole_number("size", stack.shape[2] if size is None else size, 2, MAX_SIZE)
     projector = _whole_square(geometry, stack.shape[2], size, voxel_size, workers)
     slices = np.stack([projector.back(one) for one in stack.swapaxes(0, 1)])

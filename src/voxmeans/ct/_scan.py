@@ -8,7 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._blocks import Runner
+from voxmeans._arrays.kinds import Array, is_deferred
+from voxmeans._arrays.passes import gather
+from voxmeans._arrays.recipe import Recipe
+from voxmeans._blocks import Box, Runner
 from voxmeans._checks import positive_number, whole_number
 from voxmeans.ct._center import center_of, is_truncated
 from voxmeans.ct._geometry import Geometry
@@ -20,12 +23,14 @@ MAX_SIZE = 16384
 
 @dataclass(frozen=True)
 class Scan:
-    sinogram: np.ndarray  # (view, row, column)
+    sinogram: Array  # (view, row, column)
     geometry: Geometry  # with its centre
     size: int
     voxel_size: float
     is_stack: bool
     runner: Runner
+    is_truncated: bool
+    profile: np.ndarray  # the mean of each column
 
     @classmethod
     def checked(
@@ -36,10 +41,10 @@ class Scan:
         voxel_size: float | None,
         runner: Runner,
     ) -> "Scan":
-        stack = checked_sinogram(sinogram, geometry)
-        width = stack.shape[2]
+        stack, mean = checked_sinogram(sinogram, geometry, runner)
+        width, is_cut_off = stack.shape[2], is_truncated(stack, runner)
         if geometry.center is None:
-            geometry = replace(geometry, center=center_of(stack, geometry))
+            geometry = replace(geometry, center=center_of(mean, geometry, is_cut_off))
         elif not 0 <= geometry.center <= width - 1:
             raise ValueError(
                 f"center is {geometry.center:g}, but the detector's columns run from 0 to "
@@ -57,7 +62,16 @@ class Scan:
                 "A voxel is about as large as the field, or as the source's distance; give all "
                 "lengths in one unit."
             )
-        return cls(stack, geometry, size, voxel_size, np.ndim(sinogram) == 3, runner)
+        return cls(
+            stack,
+            geometry,
+            size,
+            voxel_size,
+            np.ndim(sinogram) == 3,
+            runner,
+            is_cut_off,
+            mean.mean(axis=0),
+        )
 
     @property
     def width(self) -> int:
@@ -75,10 +89,6 @@ class Scan:
         return n_views < 40 or n_views < min(self.size / 4, 100)
 
     @cached_property
-    def is_truncated(self) -> bool:
-        return is_truncated(self.sinogram)
-
-    @cached_property
     def projector(self) -> Projector:
         return Projector(
             self.geometry, self.width, self.size, self.voxel_size, self.radius, self.inner_runner
@@ -87,7 +97,7 @@ class Scan:
     @property
     def inner_runner(self) -> Runner:
         """Threads go to the rows of a stack, or else to the work within one slice."""
-        return Runner(1) if self.sinogram.shape[1] > 3 else Runner(self.runner.workers)
+        return Runner(1) if self.sinogram.shape[1] > 3 else Runner(self.runner.n_workers)
 
     def resized(self, size: int) -> "Scan":
         """The same field in another number of pixels."""
@@ -101,9 +111,8 @@ class Scan:
     def uncropped(self) -> "Scan":
         """With a margin, if the object runs past the grid: a solver would crowd it in."""
         half = self.size * self.voxel_size / 2
-        profile = self.sinogram.mean(axis=(0, 1))
         beyond = np.abs(self.geometry._distances(np.arange(self.width))) > half
-        if not beyond.any() or profile[beyond].max() < 0.02 * profile.max():
+        if not beyond.any() or self.profile[beyond].max() < 0.02 * self.profile.max():
             return self
         size = self.size + 2 * math.ceil((self.radius - half) / self.voxel_size)
         if size > MAX_SIZE:
@@ -112,11 +121,10 @@ class Scan:
             )
         return replace(self, size=size)
 
-    def cropped(self, volume: np.ndarray) -> np.ndarray:
+    def cropped(self, volume: Array) -> Array:
         margin = (volume.shape[-1] - self.size) // 2
-        return np.ascontiguousarray(
-            volume[:, margin : margin + self.size, margin : margin + self.size]
-        )
+        middle = volume[:, margin : margin + self.size, margin : margin + self.size]
+        return middle if is_deferred(middle) else np.ascontiguousarray(middle)
 
     def views(self, chosen: np.ndarray) -> "Scan":
         return replace(self, sinogram=self.sinogram[chosen], geometry=self.geometry._views(chosen))
@@ -125,21 +133,29 @@ class Scan:
         """A few rows, spread evenly."""
         n_rows = self.sinogram.shape[1]
         chosen = np.unique(((np.arange(count) + 0.5) * n_rows / count).astype(int))
-        return replace(self, sinogram=self.sinogram[:, chosen])
+        return replace(
+            self,
+            sinogram=gather(self.sinogram, [np.arange(len(self.sinogram)), chosen], self.runner),
+        )
 
-    def slices(self, of_row: Callable[[int], np.ndarray], stage: str) -> np.ndarray:
-        """(row, y, x) float32, from a function of a row's number."""
-        each = [slice(row, row + 1) for row in range(self.sinogram.shape[1])]
-        return self.grouped_slices(lambda rows: of_row(rows.start), each, stage)
+    def slices(self, of_row: Callable[[np.ndarray], np.ndarray], stage: str) -> Array:
+        """(row, y, x) float32, from a function of a row's (view, column) sinogram."""
+        return self.grouped_slices(lambda views: of_row(views[:, 0]), 1, stage)
 
     def grouped_slices(
-        self, of_rows: Callable[[slice], np.ndarray], groups: list[slice], stage: str
-    ) -> np.ndarray:
-        volume = np.empty((self.sinogram.shape[1], self.size, self.size), np.float32)
-        runner = self.runner if len(volume) > 3 else Runner(1, self.runner.progress)
-        for rows, images in zip(groups, runner.map(of_rows, groups, stage), strict=True):
-            volume[rows] = images
-        return volume
+        self, of_rows: Callable[[np.ndarray], np.ndarray], together: int, stage: str
+    ) -> Array:
+        """The function takes so many rows, or one. It must not hold the scan: it may be sent away."""
 
-    def shaped(self, volume: np.ndarray) -> np.ndarray:
+        def fill(box: Box, out: np.ndarray, rows: np.ndarray) -> None:
+            step = together if len(out) == together else 1
+            for first in range(0, len(out), step):
+                out[first : first + step] = of_rows(rows[first : first + step].swapaxes(0, 1))
+
+        shape = (self.sinogram.shape[1], self.size, self.size)
+        recipe = Recipe(fill, shape, np.dtype(np.float32), (together,), lambda box: box)
+        runner = self.runner if shape[0] > 3 else Runner(1, self.runner.progress)
+        return recipe.applied([self.sinogram.swapaxes(0, 1)], runner, stage)
+
+    def shaped(self, volume: Array) -> Array:
         return volume if self.is_stack else volume[0]

@@ -1,5 +1,6 @@
 """From projections to labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -8,7 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from voxmeans._blocks import Progress, Runner
+from voxmeans._arrays.kinds import Array, as_lazy, is_deferred, mapped, stacked
+from voxmeans._arrays.lazy import LazyArray, require_memory
+from voxmeans._arrays.passes import loaded
+from voxmeans._blocks import Progress, Runner, Workers
 from voxmeans._checks import one_of
 from voxmeans._choices import CT_ROUTES
 from voxmeans._clustering.evidence import Evidence
@@ -28,6 +32,9 @@ _SURE, _POSSIBLE = 1.5, 0.2  # valley scores
 _CLEARLY_LESS = 0.8
 _PULLS = (0.01, 0.02, 0.04)
 _STEPS_PER_PULL = 30
+_JOINT_BYTES = 48  # for each voxel
+
+Keep = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +52,8 @@ class Phases:
         As given, or as found.
     """
 
-    labels: np.ndarray
-    image: np.ndarray
+    labels: Array
+    image: Array
     model: Model
     method: str
     center: float
@@ -63,8 +70,9 @@ def find_phases(
     size: int | None = None,
     voxel_size: float | None = None,
     beam_hardening: BeamHardening = "auto",
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
+    keep: Keep | None = None,
 ) -> Phases:
     """Reconstruct and segment, and keep the image and the model beside the labels.
 
@@ -79,6 +87,9 @@ def find_phases(
         total variation, while drawing pixels to the phases' levels; "auto" takes it for few views.
         "lbp" is the paper's route: linear back projection, then grid-based k-means with one more
         class for the trails, which is then given to the background.
+    keep : callable, optional
+        For a lazy or a Dask sinogram: takes the slices, which are read several times, and gives them
+        stored. By default they are loaded into memory. The joint route always works there.
 
     Returns
     -------
@@ -90,7 +101,7 @@ def find_phases(
     scan, factor = linearised(
         scan, 0.0 if method == "lbp" and beam_hardening == "auto" else beam_hardening, k
     )
-    labels, volume, model = phases_of(scan, k, method)
+    labels, volume, model = phases_of(scan, k, method, keep)
     center = float(scan.geometry.center or 0)
     return Phases(
         scan.shaped(labels), scan.shaped(volume), model, method, center, scan.voxel_size, factor
@@ -128,23 +139,37 @@ def route_for(scan: Scan, method: str) -> str:
     return ("joint" if scan.has_few_views else "fbp") if method == "auto" else method
 
 
-def phases_of(scan: Scan, k: int | None, method: str) -> tuple[np.ndarray, np.ndarray, Model]:
+def phases_of(
+    scan: Scan, k: int | None, method: str, keep: Keep | None = None
+) -> tuple[Array, Array, Model]:
     """The (row, y, x) labels and reconstruction, and the model."""
-    evidence = None
+    evidence, keep = None, keep or partial(loaded, runner=scan.runner, stage="Reconstructing")
     if method == "fbp":
-        volume = filtered_back_projection(scan, "shepp-logan")
+        volume = keep(filtered_back_projection(scan, "shepp-logan"))
         options: dict[str, Any] = {"n_clusters": k or "auto"}
     elif method == "lbp":
-        volume = linear_back_projection(scan)
+        volume = keep(linear_back_projection(scan))
         options = {"n_clusters": (k or 2) + 1, "method": "grid"}
     else:
+        try:
+            require_memory(_JOINT_BYTES * scan.sinogram.shape[1] * scan.size**2)
+        except MemoryError as error:
+            raise ValueError(
+                f'The joint route works in memory, and {error}; give a smaller size or method="fbp".'
+            ) from error
+        scan = replace(scan, sinogram=loaded(scan.sinogram, scan.runner))
         volume, levels, evidence = _joint(scan.uncropped(), k)
         volume = scan.cropped(volume)
         # Its edges are nearly sharp, and it has no noise to estimate.
         gap = np.diff(levels).min(initial=np.ptp(volume) or 1)
         options = {"init": levels, "blur": 0.5, "noise": gap / 4, "shading": 0}
 
-    in_view = np.broadcast_to(scan.projector.support, volume.shape)
+    support = scan.projector.support
+    in_view = (
+        stacked([as_lazy(support)] * len(volume))
+        if is_deferred(volume)
+        else np.broadcast_to(support, volume.shape)
+    )
     given: dict[str, Any] = {
         "image": scan.shaped(volume),
         "mask": scan.shaped(in_view),
@@ -159,11 +184,13 @@ def phases_of(scan: Scan, k: int | None, method: str) -> tuple[np.ndarray, np.nd
     ):
         evidence = model.evidence and model.evidence.revised(len(levels))
         model = fit(**given, init=levels)
-    labels = model.predict(**given).reshape(volume.shape)
+    numbers = np.arange(model.n_clusters + 1, dtype=np.min_scalar_type(model.n_clusters))
     if method == "lbp":
-        labels -= labels > 1
-    if not scan.is_truncated:
-        np.maximum(labels, 1, out=labels)
+        numbers -= numbers > 1
+    numbers[0] = not scan.is_truncated
+    labels = mapped(numbers.take, model.predict(**given).reshape(volume.shape))
+    if isinstance(labels, LazyArray):
+        labels.top = int(numbers[-1])
     return labels, volume, replace(model, evidence=evidence or model.evidence)
 
 
@@ -196,14 +223,20 @@ def _joint(scan: Scan, k: int | None) -> tuple[np.ndarray, np.ndarray, Evidence 
 
 def _drawn(scan: Scan, volume: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Draw the pixels ever harder to the levels, and refit those."""
-    solver = Solver(scan)
+    solver = Solver(scan, scan.rows(8).sinogram)
+
+    runner = scan.runner if len(volume) > 3 else Runner(1, scan.runner.progress)
 
     def of_row(row: int, pull: float) -> np.ndarray:
         return solver.improve(volume[row], scan.sinogram[:, row], _STEPS_PER_PULL, levels, pull)
 
     for pull in _PULLS if len(levels) > 1 else ():
         levels = np.sort(fitted_levels(scan, volume, levels, with_hardening=False).levels).clip(0)
-        volume = scan.slices(partial(of_row, pull=pull), "Drawing to the phases")
+        volume = np.stack(
+            list(
+                runner.map(partial(of_row, pull=pull), range(len(volume)), "Drawing to the phases")
+            )
+        )
     return volume, levels
 
 

@@ -3,17 +3,23 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._arrays.kinds import Array, as_array
+from voxmeans._arrays.passes import each_box, gather
+from voxmeans._blocks import Box, Runner, tiles
 from voxmeans.ct._geometry import FanBeam, Geometry, ParallelBeam
 
 EDGE = 4  # columns at each end of the detector, which usually see air
 
+_BLOCK_SIZE = 1 << 22
 _AXES = "its axes must be (angle, column) or (angle, row, column)"
 
 
-def checked_sinogram(sinogram: ArrayLike, geometry: Geometry) -> np.ndarray:
-    """The sinogram as (view, row, column)."""
+def checked_sinogram(
+    sinogram: ArrayLike, geometry: Geometry, runner: Runner
+) -> tuple[Array, np.ndarray]:
+    """The sinogram as (view, row, column), and its mean over the rows."""
     check_geometry(geometry)
-    array, n_views = np.asarray(sinogram), len(geometry.angles_deg)
+    array, n_views = as_array(sinogram), len(geometry.angles_deg)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"sinogram must be an array of real numbers, not of {array.dtype}.")
     if array.ndim not in (2, 3) or array.size == 0 or array.shape[-1] < 2:
@@ -26,12 +32,11 @@ def checked_sinogram(sinogram: ArrayLike, geometry: Geometry) -> np.ndarray:
             f"The sinogram has shape {array.shape} and there are {n_views} angles, {cause}; "
             f"{_AXES}."
         )
-    stack = array.reshape(n_views, -1, array.shape[-1])
-    by_column = stack.sum(axis=1, dtype=np.float64) if stack.shape[1] > 1 else stack[:, 0]
-    per_view, per_column = (
-        by_column.sum(axis=1, dtype=np.float64),
-        by_column.sum(axis=0, dtype=np.float64),
-    )
+    stack = array if array.ndim == 3 else array[:, np.newaxis]
+    step = max(_BLOCK_SIZE // (n_views * stack.shape[2]), 1)
+    boxes = tiles(stack.shape[:2], (n_views, step))
+    mean = sum(each_box(_row_sums, [stack], boxes, runner, "Checking")) / stack.shape[1]
+    per_view, per_column = mean.sum(axis=1), mean.sum(axis=0)
     if not np.isfinite(per_view).all():
         raise ValueError(
             "The sinogram holds NaN or infinite values; ct.prepare takes the logarithm of counts "
@@ -44,7 +49,20 @@ def checked_sinogram(sinogram: ArrayLike, geometry: Geometry) -> np.ndarray:
             "The sinogram looks transposed: its columns add up alike, and its views do not; "
             f"{_AXES}."
         )
-    return stack
+    return stack, mean
+
+
+def _row_sums(box: Box, views: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(views).sum(axis=1, dtype=np.float64)
+
+
+def spread_part(stack: Array, n_views: int, n_rows: int, runner: Runner) -> np.ndarray:
+    """About so many views and rows, or a few more."""
+    places = [
+        np.arange(0, side, max(side // n, 1))
+        for side, n in zip(stack.shape, (n_views, n_rows), strict=False)
+    ]
+    return gather(stack, places, runner)
 
 
 def check_geometry(geometry: Geometry) -> None:

@@ -1,13 +1,13 @@
 """The number of pixels that the projections support."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._blocks import Progress, Runner
+from voxmeans._blocks import Progress, Runner, Workers
 from voxmeans._checks import one_of, whole_number
 from voxmeans._choices import CT_ROUTES
 from voxmeans._clustering.gpi import ratio_of_thirds
@@ -53,7 +53,7 @@ def select_size(
     criterion: str = "held-out",
     method: str = "auto",
     beam_hardening: BeamHardening = "auto",
-    workers: int | None = None,
+    workers: Workers = None,
     progress: Progress | None = None,
 ) -> SizeCurve:
     """Choose the number of pixels across the detector's field. A stack's middle row decides.
@@ -82,7 +82,7 @@ def select_size(
     """
     k, criterion = check_k(n_clusters), one_of("criterion", criterion, ("held-out", "gpi"))
     runner = Runner(workers, progress)
-    scan = Scan.checked(sinogram, geometry, None, None, Runner(1)).rows(1)
+    scan = replace(Scan.checked(sinogram, geometry, None, None, runner).rows(1), runner=Runner(1))
     method = route_for(scan, one_of("method", method, CT_ROUTES))
     if sizes is None:
         largest = min(scan.width * (2 if method == "joint" and scan.width <= 256 else 1), MAX_SIZE)

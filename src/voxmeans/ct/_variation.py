@@ -6,6 +6,7 @@ With the phases' levels known, each step also draws pixels towards the nearest l
 import numpy as np
 from scipy import fft, ndimage
 
+from voxmeans._arrays.kinds import Array
 from voxmeans._jit import kernel
 from voxmeans.ct._scan import Scan
 
@@ -17,18 +18,19 @@ _CORNER = 1.0
 _PULL = 0.1
 
 
-def total_variation(scan: Scan) -> np.ndarray:
+def total_variation(scan: Scan) -> Array:
     sizes = [scan.size]
     while sizes[0] >= 2 * _COARSEST:
         sizes.insert(0, (sizes[0] + 1) // 2)
-    solvers = [Solver(scan.resized(size)) for size in sizes]
+    few = scan.rows(8).sinogram
+    solvers = [Solver(scan.resized(size), few) for size in sizes]
 
-    def of_row(row: int) -> np.ndarray:
+    def of_row(views: np.ndarray) -> np.ndarray:
         image = np.zeros((sizes[0], sizes[0]), np.float32)
         for number, solver in enumerate(solvers):
             image = resampled(image, sizes[number])
             n_steps = _STEPS[max(number - len(sizes), -len(_STEPS))] if number else _STEPS[0]
-            image = solver.improve(image, scan.sinogram[:, row], n_steps)
+            image = solver.improve(image, views, n_steps)
         return image
 
     return scan.slices(of_row, "Reconstructing")
@@ -41,7 +43,7 @@ def resampled(image: np.ndarray, size: int) -> np.ndarray:
 class Solver:
     """FISTA. The misfit is weighted by a ramp filter, so that all scales converge together."""
 
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, scan: Scan, few_rows: np.ndarray) -> None:
         self._projector = projector = scan.projector
         n_views, width = len(scan.sinogram), scan.width
         self._length = fft.next_fast_len(2 * width, real=True)
@@ -57,7 +59,7 @@ class Solver:
             trial = self._gradient(projector.forward(trial))
         self._filter /= 1.15 * np.linalg.norm(trial)
 
-        few = scan.rows(8).sinogram.astype(np.float32)
+        few = few_rows.astype(np.float32)
         noise = 0.6 * np.median(np.abs(np.diff(few, 2, axis=2))) if width > 2 else 0
         noise_seen = self._gradient(np.random.default_rng(0).normal(0, noise, (n_views, width)))
         # The attenuation of a disc with the sinogram's height and mass.

@@ -7,13 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from voxmeans._arrays.lazy import require_memory
 from voxmeans.io._quiet import quiet
 
-MAX_BYTES = 2**38
+MAX_BYTES = 2**44
 MAX_DEFLATE_RATIO = 1032
 COPY_AGAIN = "copy or export it again"
 TRUNCATED = f"it is truncated or damaged; {COPY_AGAIN}"
-TOO_LARGE = "it does not fit in memory; crop or split it"
+TOO_LARGE = (
+    "it does not fit in memory; convert it to a format that streams, such as a TIFF stack, "
+    "uncompressed .nii or Zarr"
+)
+_WORKING_COPIES = 3  # a reader's own copies, and then the labels
 
 
 class Refusal(Exception):
@@ -25,13 +30,15 @@ class MissingExtra(Refusal):
 
 
 @contextmanager
-def naming(action: str, path: Path) -> Iterator[None]:
+def naming(action: str, path: Path | str) -> Iterator[None]:
     """Turn refusals and system errors into built-in exceptions that name the file."""
     try:
         yield
     except Refusal as refusal:
         kind = ImportError if isinstance(refusal, MissingExtra) else ValueError
         raise kind(f"Cannot {action} {path}: {refusal}.") from refusal.__cause__
+    except MemoryError as error:
+        raise ValueError(f"Cannot {action} {path}: {TOO_LARGE}.") from error
     except OSError as error:
         if action != "read" or error.strerror is None:
             raise  # It is worded already, or `atomic_path` will word it.
@@ -65,13 +72,17 @@ def require(package: str, *, extra: str) -> ModuleType:
         ) from error
 
 
-def check_claimed_size(shape: tuple[int, ...], itemsize: float, *, room: float) -> None:
+def check_claimed_size(
+    shape: tuple[int, ...], itemsize: float, *, room: float, streams: bool = False
+) -> None:
     """Refuse a header before memory is set aside for it; `room` is what the file can hold."""
     claimed = math.prod(map(int, shape)) * itemsize
     if claimed > MAX_BYTES:
         raise Refusal(
-            f"its header claims the shape {shape}, past the limit of {MAX_BYTES >> 30} GiB; "
+            f"its header claims the shape {shape}, past the limit of {MAX_BYTES >> 40} TiB; "
             f"split it if that is its real size, or else {COPY_AGAIN}"
         )
     if claimed > room:
         raise Refusal(f"it is too short for the shape {shape} in its header, so {TRUNCATED}")
+    if not streams:
+        require_memory(_WORKING_COPIES * claimed)

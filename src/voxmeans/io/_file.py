@@ -3,39 +3,56 @@
 from dataclasses import replace
 from pathlib import Path
 
+from voxmeans._arrays.lazy import LazyArray
 from voxmeans.io import _raw
 from voxmeans.io._errors import COPY_AGAIN, Refusal, decoding, naming
 from voxmeans.io._formats import (
     DICOM,
     FORMATS,
-    NUMPY,
+    HDF5,
     RAW,
+    ZARR,
     Format,
     first_bytes,
     format_of,
+    is_store,
     suffix_choices,
 )
 from voxmeans.io._scan import Scan
+from voxmeans.io._streaming import Named
 
 
-def read_file(path: Path, *, as_labels: bool, layout: _raw.Layout | None) -> Scan:
+def read_file(
+    path: Path, *, as_labels: bool, layout: _raw.Layout | None, dataset: str | None = None
+) -> Scan:
+    """The values are lazy wherever the format allows."""
     with naming("read", path):
         file_format = identify(path, is_raw=layout is not None)
+        if dataset is not None and file_format is not HDF5:
+            raise Refusal("it is not HDF5; leave out dataset=")
         with decoding():
             if layout:
                 scan = _raw.read(path, layout)
             else:
-                scan = file_format.load().read(path, as_labels=as_labels)
+                chosen = {} if dataset is None else {"dataset": dataset}
+                scan = file_format.load().read(path, as_labels=as_labels, **chosen)
         data = scan.data
         if data.dtype.kind not in "buif":
             raise Refusal(f"its values are of type {data.dtype}; save real numbers")
         if data.ndim < 2 or data.size == 0:
             raise Refusal(f"its shape is {data.shape}; save an image or a volume")
-        return scan if scan.axis_order or file_format is NUMPY else replace(scan, axis_order="zyx")
+        data, mask = (
+            Named(one, path) if isinstance(one, LazyArray) else one for one in (data, scan.mask)
+        )
+        is_unstated = scan.channel_axis == "auto" and file_format is not RAW
+        order = scan.axis_order or (None if is_unstated else "zyx")
+        return replace(scan, data=data, mask=mask, axis_order=order)
 
 
 def identify(path: Path, *, is_raw: bool = False) -> Format:
     """Give the format of a file whose name and first bytes agree."""
+    if is_store(path) and not is_raw:
+        return ZARR
     start = first_bytes(path)
     if not start:
         raise Refusal(f"it is empty; {COPY_AGAIN}")

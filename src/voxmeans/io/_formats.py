@@ -5,6 +5,7 @@ To add one, add a row and a module with these functions, which raise `Refusal`:
 - ``read(path, *, as_labels) -> Scan``
 - ``check(shape, dtype, *, channels)``, where shape leaves out the channel axis
 - ``write(path, scan, *, top_label)``, where top_label is None for an ordinary image
+- or, if it streams, ``write(path, scan, *, top_label, runner)``; its values may then be lazy
 
 Raw files and DICOM series need more than a path, so their ``read`` functions differ.
 """
@@ -28,6 +29,7 @@ class Format(NamedTuple):
     signature_offset: int = 0
     # The irregular slices that need no resampling.
     keeps: frozenset[str] = frozenset()
+    streams: bool = False
 
     def matches(self, start: bytes) -> bool:
         """Whether a file's first bytes are those of this format."""
@@ -46,8 +48,18 @@ _PYNRRD = ("nrrd", "nrrd")
 # NIfTI-1 and NIfTI-2 start with the length of their header.
 _NIFTI_STARTS = (b"\x5c\x01\0\0", b"\0\0\x01\x5c", b"\x1c\x02\0\0", b"\0\0\x02\x1c")
 
-NUMPY = Format("NumPy", "_npy", (".npy",), (b"\x93NUMPY",), keeps=frozenset({TILTED, UNEVEN}))
-RAW = Format("Raw", "_raw", (".raw", ".vol"), (), writable=False)
+_ANY_SLICES = frozenset({TILTED, UNEVEN})
+NUMPY = Format("NumPy", "_npy", (".npy",), (b"\x93NUMPY",), keeps=_ANY_SLICES, streams=True)
+RAW = Format("Raw", "_raw", (".raw", ".vol"), (), keeps=_ANY_SLICES, streams=True)
+HDF5 = Format(
+    "HDF5",
+    "_hdf5",
+    (".h5", ".hdf5"),
+    (b"\x89HDF",),
+    package_and_extra=("h5py", "hdf5"),
+    streams=True,
+)
+ZARR = Format("Zarr", "_zarr", (".zarr",), (), package_and_extra=("zarr", "zarr"), streams=True)
 NRRD_HEADER = Format(
     "Detached NRRD", "_nrrd", (".nhdr",), (b"NRRD",), writable=False, package_and_extra=_PYNRRD
 )
@@ -64,8 +76,10 @@ FORMATS = (
     Format("PNG", "_png", (".png",), (b"\x89PNG",)),
     Format("JPEG", "_jpeg", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), writable=False),
     Format("BMP", "_bmp", (".bmp",), (b"BM",)),
-    Format("TIFF", "_tiff", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
-    Format("NIfTI", "_nifti", (".nii",), _NIFTI_STARTS, package_and_extra=_NIBABEL),
+    Format(
+        "TIFF", "_tiff", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), streams=True
+    ),
+    Format("NIfTI", "_nifti", (".nii",), _NIFTI_STARTS, package_and_extra=_NIBABEL, streams=True),
     Format("gzip", "_nifti", (".nii.gz",), (b"\x1f\x8b",), package_and_extra=_NIBABEL),
     Format(
         "NRRD",
@@ -77,6 +91,8 @@ FORMATS = (
     ),
     NRRD_HEADER,
     NUMPY,
+    HDF5,
+    ZARR,
     DICOM,
     RAW,
 )
@@ -86,6 +102,13 @@ def first_bytes(path: Path) -> bytes:
     """Read enough of a file for any signature."""
     with path.open("rb") as file:
         return file.read(DICOM.signature_offset + 4)
+
+
+def is_store(path: Path) -> bool:
+    """Whether a folder is a Zarr array or group, whatever its name."""
+    return path.is_dir() and any(
+        (path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup")
+    )
 
 
 def format_named(path: Path) -> Format | None:

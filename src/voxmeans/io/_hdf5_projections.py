@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans.io._errors import COPY_AGAIN, MAX_BYTES, Refusal, check_claimed_size, naming, require
+from voxmeans._arrays.kinds import Array, stacked
+from voxmeans.io._errors import COPY_AGAIN, Refusal, naming, require
+from voxmeans.io._formats import HDF5
+from voxmeans.io._streaming import Named
 from voxmeans.io._units import MILLIMETRES, standard_unit
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nx", ".nxs")
@@ -41,7 +44,7 @@ def write_data_exchange(
 
 def _data_exchange(group: Any) -> dict[str, Any]:
     names = {"data": "data", "flats": "data_white", "darks": "data_dark"}
-    found = {key: _values(group[name]) for key, name in names.items() if name in group}
+    found = {key: _frames(group[name]) for key, name in names.items() if name in group}
     found = {key: values for key, values in found.items() if values.size or key == "data"}
     for key in found:
         if _text(group[names[key]].attrs.get("axes", "")).startswith("y:"):  # stored as sinograms
@@ -59,17 +62,17 @@ def _nxtomo(file: Any) -> dict[str, Any]:
         )
         raise Refusal(f"it holds {held}; save one scan in one of those layouts")
     detector = file[entries[0]]["instrument/detector"]
-    keys, frames = _values(detector["image_key"]), _values(detector["data"])
+    keys, frames = _values(detector["image_key"]), _frames(detector["data"])
     used = keys == _PROJECTION
     if "image_key_control" in detector:  # -1 marks a view that was taken again, to check alignment
         used &= _values(detector["image_key_control"]) == _PROJECTION
     angles = _degrees(file[entries[0]]["sample/rotation_angle"])
     fields = {
-        name: frames[keys == key]
+        name: _picked(frames, keys == key)
         for name, key in (("flats", _FLAT), ("darks", _DARK))
         if key in keys
     }
-    found = {"data": frames[used], "angles_deg": angles[used], **fields}
+    found = {"data": _picked(frames, used), "angles_deg": angles[used], **fields}
     if (size := detector.get("x_pixel_size")) is not None:
         unit = standard_unit(_text(size.attrs.get("units", size.attrs.get("unit", ""))))
         if unit in MILLIMETRES:
@@ -77,28 +80,19 @@ def _nxtomo(file: Any) -> dict[str, Any]:
     return found
 
 
+def _picked(frames: Array, is_used: np.ndarray) -> Array:
+    numbers = np.arange(len(frames))[is_used].tolist()
+    if numbers[-1] - numbers[0] < len(numbers):
+        return frames[numbers[0] : numbers[-1] + 1]
+    return stacked([frames[number] for number in numbers])
+
+
+def _frames(dataset: Any) -> Array:
+    return Named(HDF5.load().lazy_values(dataset), Path(dataset.file.filename))
+
+
 def _values(dataset: Any) -> np.ndarray:
-    if dataset.dtype.kind not in "iuf" or not dataset.shape:
-        raise Refusal(f"{dataset.name} is not an array of numbers; {COPY_AGAIN}")
-    check_claimed_size(dataset.shape, dataset.dtype.itemsize, room=MAX_BYTES)
-    if dataset.is_virtual:
-        _check_sources(dataset)
-    return dataset[()]
-
-
-def _check_sources(dataset: Any) -> None:
-    """HDF5 reads a virtual dataset whose source is missing as zeros, with no error."""
-    own = Path(dataset.file.filename)
-    for source in dataset.virtual_sources():
-        path = own if source.file_name == "." else own.parent / source.file_name
-        if path.is_file():
-            with type(dataset.file)(path, "r") as file:
-                if source.dset_name in file:
-                    continue
-        raise Refusal(
-            f"{dataset.name} refers to {source.dset_name} in {path}, which is missing; copy that "
-            "file too"
-        )
+    return np.asarray(HDF5.load().lazy_values(dataset))
 
 
 def _degrees(dataset: Any) -> np.ndarray:

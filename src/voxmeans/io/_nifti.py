@@ -1,12 +1,19 @@
 """NIfTI-1 and NIfTI-2, through nibabel. The spatial axes stay in nibabel's order, (i, j, k)."""
 
+import gzip
+import io
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import nibabel
 import numpy as np
+from nibabel.volumeutils import apply_read_scaling
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
+from voxmeans._arrays.kinds import Array, is_deferred, mapped
+from voxmeans._arrays.stored import StoredArray, created, store
+from voxmeans._blocks import Runner
 from voxmeans.io._colour import colour_scan
 from voxmeans.io._errors import MAX_DEFLATE_RATIO, Refusal, check_claimed_size
 from voxmeans.io._grid import transposed, voxel_steps, world_affine
@@ -26,26 +33,37 @@ def read(path: Path, *, as_labels: bool) -> Scan:
     image = nibabel.load(path, mmap=False)
     if not isinstance(image, nibabel.Nifti1Image):
         raise Refusal("it holds surface data, not voxels; export a volume")
-    ratio = MAX_DEFLATE_RATIO if path.suffix.lower() == ".gz" else 1
-    check_claimed_size(
-        image.shape, image.get_data_dtype().itemsize, room=path.stat().st_size * ratio
+    is_packed, proxy = path.suffix.lower() == ".gz", image.dataobj
+    room = (
+        path.stat().st_size * MAX_DEFLATE_RATIO if is_packed else path.stat().st_size - proxy.offset
     )
-    scan = _with_geometry(_values(np.asarray(image.dataobj)), image.header)
+    check_claimed_size(image.shape, proxy.dtype.itemsize, room=room, streams=not is_packed)
+    if is_packed:
+        stored = np.asarray(proxy)
+    else:
+        stored = StoredArray(image.shape[::-1], proxy.dtype, [(path, proxy.offset)])
+        if (proxy.slope, proxy.inter) != (1, 0):
+            stored = mapped(
+                partial(apply_read_scaling, slope=proxy.slope, inter=proxy.inter), stored
+            )
+        stored = stored.transpose(range(stored.ndim)[::-1])
+    scan = _with_geometry(_values(stored), image.header)
     return transposed(scan) if image.header["descrip"] == _FROM_ZYX else scan
 
 
-def _values(stored: np.ndarray) -> Scan:
+def _values(stored: Array) -> Scan:
     """Move the file's axes (i, j, k, t, c) to ([t,] i, j, k [, c])."""
     space = stored.shape[:3]
     frames, channels, *others = (*stored.shape[3:], 1, 1)
     is_rgb = stored.dtype.names is not None
     if max(others, default=1) > 1 or (is_rgb and channels > 1):
         raise Refusal(f"its shape {stored.shape} goes beyond space, time and channels; split it")
-    stored = stored.reshape(*space, frames, channels)
+    stored = stored.reshape((*space, frames, channels))
     if is_rgb:
-        stored = structured_to_unstructured(stored[..., 0])
-    stored = np.moveaxis(stored, -2, 0) if frames > 1 else stored[..., 0, :]
-    samples = np.ascontiguousarray(stored, dtype=stored.dtype.newbyteorder("="))
+        stored = mapped(structured_to_unstructured, stored[..., 0])
+    samples = np.moveaxis(stored, -2, 0) if frames > 1 else stored[..., 0, :]
+    if not is_deferred(samples):
+        samples = np.ascontiguousarray(samples, dtype=samples.dtype.newbyteorder("="))
     alpha = None
     if is_rgb and samples.shape[-1] == 4:
         samples, alpha = samples[..., :3], samples[..., 3]
@@ -82,7 +100,7 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
         raise Refusal(f"NIfTI does not hold {dtype} values; convert them to uint8 or float32")
 
 
-def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
+def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner | None = None) -> None:
     scan = replace(scan, affine=world_affine(scan))
     is_from_zyx = scan.axis_order == "zyx"
     if is_from_zyx:
@@ -90,10 +108,9 @@ def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
     stored = _stored_values(scan)
     is_long = max(stored.shape) > _NIFTI_1_MAX_LENGTH
     # A new header: a reused one would bring its scale factor and its patient details along.
-    image = (nibabel.Nifti2Image if is_long else nibabel.Nifti1Image)(
-        stored, affine=None, dtype=stored.dtype
-    )
-    header = image.header
+    header = (nibabel.Nifti2Header if is_long else nibabel.Nifti1Header)()
+    header.set_data_dtype(stored.dtype)
+    header.set_data_shape(stored.shape)
     unit, rescale = _stored_unit(scan.unit)
     affine = world_affine(scan)
     header.set_sform(rescale @ affine, code=scan.sform_code)
@@ -105,18 +122,29 @@ def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
         header["cal_max"] = top_label
     elif stored.ndim == 5:
         header.set_intent("vector")
-    image.to_file_map(image.make_file_map({"image": str(path)}))
+    header.write_to(start := io.BytesIO())
+    in_order = stored.transpose(range(stored.ndim)[::-1])
+    if runner:
+        store(in_order, created(path, in_order.shape, stored.dtype, start.getvalue()), runner)
+        return
+    with path.open("wb") as file, gzip.GzipFile("", "wb", 1, file, 0) as packed:
+        packed.write(start.getvalue())
+        packed.writelines(plane.tobytes() for plane in in_order)
 
 
-def _stored_values(scan: Scan) -> np.ndarray:
+def _stored_values(scan: Scan) -> Array:
     """Move the axes ([t,] i, j [, k] [, c]) to the file's (i, j, k, t, c)."""
     data, has_channels = scan.data, scan.channel_axis == -1
     if has_channels and data.shape[-1] == 3 and data.dtype == np.uint8:
-        data, has_channels = unstructured_to_structured(data, _RGB), False
+        data, has_channels = (
+            mapped(partial(unstructured_to_structured, dtype=_RGB), data, ndim=data.ndim - 1),
+            False,
+        )
     if scan.time_axis is None and not has_channels:
         return data
+    n_channels = data.shape[-1] if has_channels else 1
     frames = 1 if scan.time_axis is None else len(data)
-    data = np.moveaxis(data.reshape(frames, *(*scan.spatial_shape, 1)[:3], -1), 0, 3)
+    data = np.moveaxis(data.reshape((frames, *(*scan.spatial_shape, 1)[:3], n_channels)), 0, 3)
     return data if has_channels else data[..., 0]
 
 

@@ -10,7 +10,7 @@ from voxmeans.io._scan import Scan
 NOTE_KEY = "voxmeans"
 
 
-def geometry_note(scan: Scan) -> str:
+def geometry_note(scan: Scan, **more: int | None) -> str:
     """Describe the geometry of a scan."""
     fields = {
         "shape": scan.spatial_shape,
@@ -21,7 +21,20 @@ def geometry_note(scan: Scan) -> str:
         "codes": (scan.sform_code, scan.qform_code),
         "axes": scan.axis_order,
     }
-    return json.dumps(fields, separators=(",", ":"), default=lambda array: array.tolist())
+    return json.dumps(fields | more, separators=(",", ":"), default=lambda array: array.tolist())
+
+
+def array_note(scan: Scan) -> str:
+    """For a format that does not name its axes either."""
+    return geometry_note(
+        scan, time_axis=scan.time_axis, channel_axis=-1 if scan.channel_axis else None
+    )
+
+
+def with_array_note(scan: Scan, note: str) -> Scan:
+    fields = json.loads(note)
+    stated = replace(scan, time_axis=fields["time_axis"], channel_axis=fields["channel_axis"])
+    return with_note(stated, note) if stated.spatial_shape == tuple(fields["shape"]) else scan
 
 
 def with_note(scan: Scan, note: str | None) -> Scan:

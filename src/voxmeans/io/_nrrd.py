@@ -24,6 +24,15 @@ _SPACES_TO_RAS = {
     "left-anterior-superior": np.diag([-1.0, 1, 1, 1]),
     "las": np.diag([-1.0, 1, 1, 1]),
 }
+_ITEM_SIZES = (
+    ("char", 1),
+    ("8", 1),
+    ("short", 2),
+    ("16", 2),
+    ("double", 8),
+    ("long", 8),
+    ("64", 8),
+)
 _VALUES_PER_BYTE = {
     "gz": MAX_DEFLATE_RATIO,
     "gzip": MAX_DEFLATE_RATIO,
@@ -48,7 +57,8 @@ def read(path: Path, *, as_labels: bool) -> Scan:
     with path.open("rb") as file:
         header = nrrd.read_header(file)
         room = values.stat().st_size * _VALUES_PER_BYTE.get(header["encoding"], 1)
-        check_claimed_size(tuple(header["sizes"][::-1].tolist()), 1, room=room)
+        itemsize = next((size for word, size in _ITEM_SIZES if word in header["type"]), 4)
+        check_claimed_size(tuple(header["sizes"][::-1].tolist()), itemsize, room=room * itemsize)
         stored = nrrd.read_data(header, file, str(path), index_order="C")
     time, space, channels = _axes(header)
     samples = stored.transpose([stored.ndim - 1 - axis for axis in (*time, *space, *channels)])

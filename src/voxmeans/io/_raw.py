@@ -1,4 +1,4 @@
-"""Values with no header, through NumPy."""
+"""Values with no header."""
 
 import math
 import operator
@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from voxmeans._arrays.stored import StoredArray, created, store
+from voxmeans._blocks import Runner
 from voxmeans.io._errors import Refusal
 from voxmeans.io._scan import Scan
 
@@ -51,7 +53,12 @@ def read(path: Path, layout: Layout) -> Scan:
             f"it has {size:,} bytes, but {shape} values of {dtype.name} after an offset of "
             f"{offset:,} take {needed:,}; check shape=, dtype= and offset="
         )
-    data = np.fromfile(path, dtype, offset=offset).reshape(shape)
-    if not dtype.isnative:
-        data = data.byteswap(inplace=True).view(dtype.newbyteorder("="))
-    return Scan(data, channel_axis="auto")
+    return Scan(StoredArray(shape, dtype, [(path, offset)]), channel_axis="auto")
+
+
+def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
+    """Accept every array."""
+
+
+def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> None:
+    store(scan.data, created(path, scan.data.shape, scan.data.dtype.newbyteorder("<")), runner)

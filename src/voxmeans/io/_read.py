@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
+from voxmeans._arrays.kinds import Array, is_deferred, mapped
+from voxmeans._arrays.passes import loaded
+from voxmeans._blocks import Runner
 from voxmeans.io._errors import Refusal, naming
 from voxmeans.io._file import read_file
 from voxmeans.io._formats import DICOM
@@ -16,6 +19,8 @@ from voxmeans.io._raw import checked_layout
 from voxmeans.io._scan import Scan
 from voxmeans.io._slices import read_slices
 from voxmeans.io._sources import image_files
+from voxmeans.io._staging import is_unfinished
+from voxmeans.io._streaming import Named
 
 # Labels saved under a NIfTI scale factor come back as 0.9999 and the like.
 _LABEL_TOLERANCE = 0.05
@@ -25,7 +30,9 @@ def read(
     path: str | os.PathLike[str],
     *,
     as_labels: bool = False,
+    lazy: bool = False,
     series: int | None = None,
+    dataset: str | None = None,
     shape: Sequence[int] | None = None,
     dtype: DTypeLike | None = None,
     offset: int = 0,
@@ -35,11 +42,15 @@ def read(
     Parameters
     ----------
     path : str or path-like
-        A PNG, JPEG, BMP, TIFF, NIfTI, NRRD, DICOM, .npy or raw file; or a folder or a glob
-        pattern of numbered slices or DICOM files.
+        A PNG, JPEG, BMP, TIFF, NIfTI, NRRD, DICOM, HDF5, .npy or raw file; a Zarr store; or a
+        folder or a glob pattern of numbered slices or DICOM files.
     as_labels : bool
         Read a mask or a label file: a palette gives its indices, and the result is one
         channel of integers.
+    lazy : bool
+        Leave the values on disk, as a `LazyArray`, wherever the format allows.
+    dataset : str, optional
+        One of several datasets in an HDF5 file.
     series : int, optional
         One of several DICOM series, by its number in the list that the error gives.
     shape : sequence of int, optional
@@ -72,26 +83,38 @@ def read(
     """
     path = Path(path)
     with naming("read", path):
+        if is_unfinished(path):
+            raise Refusal("it is an unfinished output; run the command that began it again")
         layout = checked_layout(shape, dtype, offset)
-        read_one = partial(read_file, as_labels=as_labels, layout=layout)
+        read_one = partial(read_file, as_labels=as_labels, layout=layout, dataset=dataset)
         files, is_dicom = image_files(path)
         if not files:
             raise Refusal(
                 "it has no numbered slices and no DICOM files; give a file, the folder that "
                 "holds them, or a pattern such as 'scans/**/*'"
             )
-        if is_dicom and layout is None:
+        if is_dicom and layout is None and dataset is None:
             scan = DICOM.load().read(files, as_labels=as_labels, series=series)
         elif series is not None:
             raise Refusal("it is not DICOM; leave out series=")
         else:
             scan = read_one(files[0]) if len(files) == 1 else read_slices(files, read_one)
+        if not lazy:
+            try:
+                scan = replace(
+                    scan, data=loaded(scan.data, Runner()), mask=loaded(scan.mask, Runner())
+                )
+            except MemoryError as error:
+                raise Refusal(f"{error}; pass lazy=True") from error
         if as_labels:
-            return replace(scan, data=_integer_labels(scan), channel_axis=None)
+            data = _integer_labels(scan)
+            return replace(
+                scan, data=Named(data, path) if is_deferred(data) else data, channel_axis=None
+            )
         return scan
 
 
-def _integer_labels(scan: Scan) -> np.ndarray:
+def _integer_labels(scan: Scan) -> Array:
     data = scan.data
     if scan.channel_axis == -1:
         raise Refusal(
@@ -99,12 +122,19 @@ def _integer_labels(scan: Scan) -> np.ndarray:
             "save it as a grey or palette image"
         )
     if data.dtype.kind == "b":
-        return data.astype(np.uint8)
+        return mapped(np.uint8, data)
     if data.dtype.kind != "f":
         return data
+    whole = mapped(_rounded, data)
+    if is_deferred(whole) or whole.min() < 0:
+        return whole
+    return whole.astype(np.min_scalar_type(whole.max()))
+
+
+def _rounded(data: np.ndarray) -> np.ndarray:
     data = np.where(np.isnan(data), 0, data)
     whole = np.rint(data)
     largest = float(np.abs(whole).max())
     if largest >= 2**31 or np.abs(data - whole).max() > _LABEL_TOLERANCE:
         raise Refusal("its values are not the whole numbers of labels or a mask; threshold it")
-    return whole.astype(np.int32 if whole.min() < 0 else np.min_scalar_type(int(largest)))
+    return whole.astype(np.int32)

@@ -59,7 +59,7 @@ class RectangularGrid:
 
     def resampled(self) -> Scan:
         """Give the scan on this grid, with 0 where no slice reaches."""
-        old = self._scan.data
+        old = np.asarray(self._scan.data)
         frames = old.shape[: int(self._scan.time_axis == 0)]
         new = np.zeros((*frames, *self.shape, *old.shape[len(frames) + 3 :]), old.dtype)
         for frame in np.ndindex(frames):
@@ -72,6 +72,7 @@ class RectangularGrid:
         start = int(other.time_axis == 0)
 
         def picked(array: np.ndarray) -> np.ndarray:
+            array = np.asarray(array)
             places = zip(self._nearest_new, self._windows, strict=True)
             frames = (slice(None),) * start
             return np.stack([array[(*frames, index, *window)] for index, window in places], start)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from voxmeans._arrays.kinds import Array, mapped
 from voxmeans._axes import ChannelAxis, find_channel_axis
 from voxmeans.io._units import MILLIMETRES, standard_unit
 
@@ -22,7 +24,7 @@ class Scan:
 
     Attributes
     ----------
-    data : ndarray, shape ([t,] [z,] y, x [, c])
+    data : ndarray or LazyArray, shape ([t,] [z,] y, x [, c])
         The values, in the file's own type. The spatial axes of a NIfTI file are (i, j, k),
         as in nibabel.
     spacing : tuple of float or None
@@ -49,12 +51,12 @@ class Scan:
         `spacing` and `affine` then hold the median step.
     """
 
-    data: np.ndarray = field(repr=False)
+    data: Array = field(repr=False)
     spacing: tuple[float, ...] | None = None
     unit: str | None = None
     channel_axis: ChannelAxis = None
     time_axis: int | None = None
-    mask: np.ndarray | None = field(default=None, repr=False)
+    mask: Array = field(default=None, repr=False)
     affine: np.ndarray | None = field(default=None, repr=False)
     qform: np.ndarray | None = field(default=None, repr=False)
     sform_code: int = 2
@@ -119,6 +121,9 @@ class Scan:
             return replace(self, channel_axis=None)
         if has_alpha:
             return replace(
-                self, data=self.data[..., :3], channel_axis=-1, mask=self.data[..., 3] > 0
+                self,
+                data=self.data[..., :3],
+                channel_axis=-1,
+                mask=mapped(partial(np.less, 0), self.data[..., 3]),
             )
         return replace(self, data=np.moveaxis(self.data, axis, -1), channel_axis=-1)

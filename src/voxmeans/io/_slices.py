@@ -7,11 +7,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+from voxmeans._arrays.kinds import Array, is_deferred
 from voxmeans.io._errors import Refusal
 from voxmeans.io._scan import Scan
 from voxmeans.io._stack import stacked
+from voxmeans.io._streaming import Decoded, is_large
 
 _NUMBER = re.compile(r"\d+")
 _NARROW = "give a pattern that matches only one stack, such as 'folder/slice_*.tif'"
@@ -32,6 +35,10 @@ def read_slices(files: list[Path], read_one: Callable[[Path], Scan]) -> Scan:
                 f"{file.name} has the shape {scan.data.shape}, so it is not one slice; "
                 "give such files one by one"
             )
+        if is_large(len(files) * scan.data.nbytes) and not is_deferred(scan.data):
+            # Only its layout is kept; it is decoded again where it is needed.
+            data, mask = (_deferred(scan, name, read_one, file) for name in ("data", "mask"))
+            return replace(scan, data=data, mask=mask)
         return scan
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -44,6 +51,13 @@ def read_slices(files: list[Path], read_one: Callable[[Path], Scan]) -> Scan:
             f"remove it, or {_NARROW}"
         )
     return stacked(planes)
+
+
+def _deferred(scan: Scan, name: str, read_one: Callable[[Path], Scan], file: Path) -> Array:
+    values, file = getattr(scan, name), file.absolute()
+    if values is None:
+        return None
+    return Decoded((), values.shape, values.dtype, lambda _: getattr(read_one(file), name))
 
 
 def _in_order(files: list[Path]) -> list[Path]:

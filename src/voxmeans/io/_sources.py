@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from voxmeans.io._errors import Refusal, decoding
-from voxmeans.io._formats import DICOM, NRRD_HEADER, RAW, format_named, format_of
+from voxmeans.io._formats import DICOM, HDF5, NRRD_HEADER, RAW, format_named, format_of, is_store
 from voxmeans.io._slices import name_pattern
 
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")
@@ -26,6 +26,8 @@ def source_files(path: str | os.PathLike[str]) -> list[Path]:
     list of pathlib.Path
         The file or the slices, sorted by name, and then the data file of each .nhdr header.
     """
+    if is_store(Path(path)):
+        return sorted(filter(Path.is_file, Path(path).rglob("*")))
     files, _ = image_files(Path(path))
     for header in [file for file in files if format_named(file) is NRRD_HEADER]:
         with suppress(Refusal), decoding():  # `read` says what is wrong with the header.
@@ -55,7 +57,7 @@ def stem(path: str | os.PathLike[str]) -> str:
     if _is_pattern(path):
         folder, start = os.path.split(_WILDCARD.split(str(path))[0])
         return f"{stem(folder)}_{start}".strip("_-. ")
-    if path.is_dir():
+    if path.is_dir() and not is_store(path):
         return path.resolve().name if path.name in ("", "..") else path.name
     return path.name[: len(path.name) - len(_format_suffix(path))]
 
@@ -72,11 +74,17 @@ def default_suffix(path: str | os.PathLike[str]) -> str:
     -------
     str
         ".nii.gz" for DICOM, ".tif" for slices and raw files, ".png" for JPEG, ".nrrd" for
-        .nhdr, and otherwise the input's own.
+        .nhdr, ".ome.zarr" for a Zarr group, and otherwise the input's own.
     """
     files, is_dicom = image_files(Path(path))
     if is_dicom:
         return ".nii.gz"
+    if is_store(Path(path)):
+        return (
+            ".zarr"
+            if _format_suffix(Path(path)) == ".zarr" and _is_array(Path(path))
+            else ".ome.zarr"
+        )
     named = format_named(files[0]) if len(files) == 1 else None
     if named is None or named is RAW:
         return ".tif"
@@ -87,6 +95,8 @@ def default_suffix(path: str | os.PathLike[str]) -> str:
 
 def image_files(path: Path) -> tuple[list[Path], bool]:
     """Give the file, or the images in a folder or pattern, and whether they are DICOM."""
+    if is_store(path):
+        return [path], False
     if path.is_dir():
         entries = list(path.iterdir())
     elif _is_pattern(path):
@@ -98,12 +108,16 @@ def image_files(path: Path) -> tuple[list[Path], bool]:
     if dicom_names := {name_pattern(file) for file in formats if formats[file] is DICOM}:
         # By name, so that an emptied file is refused rather than passed over.
         return [file for file in files if name_pattern(file) in dicom_names], True
-    images = [file for file in formats if formats[file]]
+    images = [file for file in formats if formats[file] not in (None, HDF5)]
     if len(images) < 2:
         return images, False
     # An image with no number, such as a preview, has no place in the stack.
     folder = os.path.commonpath(images)
     return [file for file in images if re.search(r"\d", str(file.relative_to(folder)))], False
+
+
+def _is_array(store: Path) -> bool:
+    return not any(is_store(member) for member in store.iterdir())
 
 
 def _is_pattern(path: Path) -> bool:
@@ -121,5 +135,7 @@ def _format_suffix(path: Path) -> str:
     name, named = path.name.lower(), format_named(path)
     suffix = next(filter(name.endswith, named.suffixes)) if named else ""
     return (
-        f".ome{suffix}" if suffix.startswith(".tif") and name.endswith(f".ome{suffix}") else suffix
+        f".ome{suffix}"
+        if suffix.startswith((".tif", ".zarr")) and name.endswith(f".ome{suffix}")
+        else suffix
     )

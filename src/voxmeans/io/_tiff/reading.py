@@ -3,19 +3,20 @@
 import math
 import struct
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
+from voxmeans._arrays.kinds import Array, mapped
+from voxmeans.io._axis_roles import ordered
 from voxmeans.io._colour import colour_scan, inverted
 from voxmeans.io._errors import TRUNCATED, Refusal, check_claimed_size, require
 from voxmeans.io._scan import Scan
 from voxmeans.io._tiff.geometry import with_geometry
+from voxmeans.io._tiff.pages import stored_values
 
-# Pages with no stated meaning (I, Q) are slices, and the samples of a pixel (S) are channels.
-_AXIS_ROLES = str.maketrans("IQS", "ZZC")
-_AXIS_ORDER = "TZYXC"
 _DESCRIPTION_TAG = 270
 _ALPHA = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
@@ -25,13 +26,13 @@ def read(path: Path, *, as_labels: bool) -> Scan:
         series = [one for one in tiff.series if not one.keyframe.is_reduced] or tiff.series
         _check_complete(tiff, series)
         try:
-            stored, axes = _load(series)
+            stored, axes = stored_values(series)
         except Exception as error:
             # Only tifffile knows which compressions it can decode unaided.
             if isinstance(error, ImportError) or "imagecodecs" in str(error):
                 require("imagecodecs", extra="codecs")
             raise
-        samples, has_time = _ordered(stored, axes)
+        samples, has_time = ordered(stored, axes, "an ImageJ hyperstack or OME-TIFF")
         scan = _interpreted(samples, series[0].keyframe, as_labels=as_labels)
         return with_geometry(replace(scan, time_axis=0 if has_time else None), tiff)
 
@@ -44,7 +45,9 @@ def _check_complete(tiff: TiffFile, series: list[TiffPageSeries]) -> None:
     for one in series:
         is_raw = one.keyframe.compression == COMPRESSION.NONE and not one.is_multifile
         itemsize = one.keyframe.bitspersample / 8 if is_raw else one.dtype.itemsize
-        check_claimed_size(one.shape, itemsize, room=file.size if is_raw else math.inf)
+        check_claimed_size(
+            one.shape, itemsize, room=file.size if is_raw else math.inf, streams=True
+        )
     if _chain_is_cut(tiff) or _last_page_is_cut(tiff) or _description_is_cut(tiff):
         raise Refusal(TRUNCATED)
     if tiff.is_ome and any(page is None for page in series[0]):
@@ -75,50 +78,15 @@ def _description_is_cut(tiff: TiffFile) -> bool:
     return is_listed and _DESCRIPTION_TAG not in page.tags
 
 
-def _load(series: list[TiffPageSeries]) -> tuple[np.ndarray, str]:
-    """Read the one series, or join the several that appending pages makes."""
-    first = series[0]
-    if len(series) == 1:
-        return first.asarray(), first.axes
-    plane = first.keyframe
-    for one in series:
-        if (one.keyframe.shape, one.dtype) != (plane.shape, first.dtype):
-            raise Refusal(
-                f"its pages differ, {plane.shape} {first.dtype} and {one.keyframe.shape} "
-                f"{one.dtype}; save each image to a file of its own"
-            )
-        outer_axes = one.axes.removesuffix(plane.axes)
-        if one.kind == "ome" or outer_axes not in ("", "Z", "I", "Q"):
-            raise Refusal(f"it holds {len(series)} separate images; save each to a file of its own")
-    ends = np.cumsum([one.size // plane.size for one in series])
-    stack = np.empty((ends[-1], *plane.shape), first.dtype)
-    for one, part in zip(series, np.split(stack, ends[:-1]), strict=True):
-        one.asarray(out=part.reshape(one.shape))
-    if first.kind == "generic":  # Those series group the pages by encoding, not by position.
-        stack = stack[np.argsort([page.index for one in series for page in one if page])]
-    return stack, "Z" + plane.axes
-
-
-def _ordered(stored: np.ndarray, axes: str) -> tuple[np.ndarray, bool]:
-    """Give the values on the axes ([t,] [z,] y, x, c), and whether t is among them."""
-    kept = [index for index, axis in enumerate(axes) if stored.shape[index] > 1 or axis in "YX"]
-    roles = "".join(axes[index] for index in kept).translate(_AXIS_ROLES)
-    if len(set(roles)) < len(roles) or not set("YX") <= set(roles) <= set(_AXIS_ORDER):
-        raise Refusal(
-            f"its axes {axes}, of shape {stored.shape}, do not say which is time, depth or "
-            "channel; save it as an ImageJ hyperstack or OME-TIFF with axes among TZCYX"
-        )
-    stored = stored.reshape([stored.shape[index] for index in kept])
-    stored = stored.transpose([roles.index(axis) for axis in _AXIS_ORDER if axis in roles])
-    return stored if "C" in roles else stored[..., None], "T" in roles
-
-
-def _interpreted(samples: np.ndarray, page: TiffPage, *, as_labels: bool) -> Scan:
+def _interpreted(samples: Array, page: TiffPage, *, as_labels: bool) -> Scan:
     """Turn stored samples into brightness or colour, and alpha into a mask."""
-    alpha = None
+    alpha, n = None, samples.ndim - 1
     for index, meaning in enumerate(page.extrasamples, start=-len(page.extrasamples)):
         if meaning in _ALPHA:
-            samples, alpha = np.delete(samples, index, axis=-1), samples[..., index]
+            samples, alpha = (
+                mapped(partial(np.delete, obj=index, axis=-1), samples, ndim=n),
+                samples[..., index],
+            )
             break
     is_rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
     # In ImageJ and OME files a palette is only a way to display measured values.
@@ -127,11 +95,11 @@ def _interpreted(samples: np.ndarray, page: TiffPage, *, as_labels: bool) -> Sca
         colours = page.colormap.T
         # The standard has 16-bit entries, but some writers store 8-bit ones.
         colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
-        samples, is_rgb = colours.take(samples[..., 0], axis=0), True
+        samples, is_rgb = mapped(partial(np.take, colours, axis=0), samples[..., 0]), True
     elif page.photometric == PHOTOMETRIC.MINISWHITE and not as_labels:
-        samples = inverted(samples, page.bitspersample)
+        samples = mapped(partial(inverted, bits=page.bitspersample), samples)
     elif page.photometric == PHOTOMETRIC.SEPARATED and samples.shape[-1] == 4:
-        samples, is_rgb = _rgb_of_cmyk(samples), True
+        samples, is_rgb = mapped(_rgb_of_cmyk, samples, ndim=n), True
     return colour_scan(samples, alpha=alpha, is_rgb=is_rgb)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from voxmeans.io._checked_file import CheckedFile
+from voxmeans._arrays.stored import StoredArray, require_space, store
+from voxmeans._blocks import Runner
 from voxmeans.io._errors import Refusal
 from voxmeans.io._note import NOTE_KEY, geometry_note
 from voxmeans.io._scan import Scan
@@ -25,7 +26,7 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
         raise Refusal(f"Fiji does not open {dtype} values; convert them to float32, or use .npy")
 
 
-def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
+def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> None:
     data = scan.data
     axes = "T" * (scan.time_axis == 0) + "ZYX"[-len(scan.spatial_shape) :]
     is_rgb = scan.channel_axis == -1 and data.shape[-1] == 3 and data.dtype == np.uint8
@@ -46,24 +47,24 @@ def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
         options = {"imagej": True, "truncate": is_big}
         if scan.spacing is not None:
             options["resolution"] = (1 / scan.spacing[-1], 1 / scan.spacing[-2])
-    # Page by page, so that only one page at a time is copied.
-    pages = (data[index] for index in np.ndindex(data.shape[: axes.index("Y")]))
-    with CheckedFile(path) as file:
-        tifffile.imwrite(
-            file,
-            pages,
-            shape=data.shape,
-            dtype=data.dtype,
-            photometric="rgb" if is_rgb else "minisblack",
-            metadata={"axes": axes, **metadata},
-            **options,
-        )
+    require_space(path.parent, data.nbytes)
+    # The directories first, about a gap that the values then fill.
+    offset, _ = tifffile.imwrite(
+        path,
+        shape=data.shape,
+        dtype=data.dtype,
+        photometric="rgb" if is_rgb else "minisblack",
+        metadata={"axes": axes, **metadata},
+        returnoffset=True,
+        **options,
+    )
+    store(data, StoredArray(data.shape, data.dtype, [(path, offset)]), runner)
 
 
 def _imagej_metadata(scan: Scan, top_label: int | None) -> dict[str, Any]:
     metadata: dict[str, Any] = {}
-    if top_label is not None:
-        metadata.update(min=0, max=max(top_label, 1))  # The display range: labels are not black.
+    if top_label:
+        metadata.update(min=0, max=top_label)  # The display range: labels are not black.
     if scan.spacing is not None:
         unit = standard_unit(scan.unit) or "pixel"
         metadata["unit"] = "".join(
