@@ -22,7 +22,7 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-bench
-	for name in kmeans grid points adaptive texture intervals files tomography; do \
+	for name in kmeans grid points adaptive texture intervals files tomography streaming; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

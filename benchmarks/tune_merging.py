@@ -64,7 +64,7 @@ def plain(number):
         labels = places[-1] * (k - 1) // side
         radius = rng.uniform(14, 0.3 * side)
         middle = rng.uniform(radius, side - radius, ndim)
-        labels[np.linalg.norm(places.T - middle, axis=-1).T < radius] = k - 1
+        labels[radius > np.linalg.norm(places.T - middle, axis=-1).T] = k - 1
     elif k == 4:
         labels = (2 * places[0] // side) * 2 + 2 * places[1] // side
     ways = [(1, 0, 0), (0, 1, 0), (0.7071, 0.7071, 0), (0.7071, -0.7071, 0), (0, 0, 1)][: ndim + 2]

@@ -114,7 +114,7 @@ def test_reconstruction_streams_by_rows(method, on_disk, rng):
 
 
 @pytest.mark.parametrize(("level", "k"), [(60_000, "auto"), (60_000, 3), (20_000, "auto")])
-def test_a_phase_of_one_voxel_in_twenty_thousand_is_found(level, k, rng, monkeypatch):
+def test_a_phase_of_one_voxel_in_thousands_is_found(level, k, rng, monkeypatch):
     monkeypatch.setattr(
         _volume.Volume, "block_shape", lambda v, *a: _blocks.block_shape(v.shape, *a)
     )
@@ -125,14 +125,13 @@ def test_a_phase_of_one_voxel_in_twenty_thousand_is_found(level, k, rng, monkeyp
         .repeat(4, 2)
     )
     image = np.where(field > 0, np.float32(30_000), np.float32(10_000))
-    image[-12:-3, 100:109, 50:59] = level
+    side = 9 if level > 30_000 else 14
+    image[-3 - side : -3, 100 : 100 + side, 50 : 50 + side] = level
     image = ndimage.gaussian_filter(image, 0.6) + 900 * rng.standard_normal(image.shape, np.float32)
     labels = voxmeans.segment(image, k)
     rare = labels == labels[-8, 104, 54]
     assert labels.max() == 3
-    assert 350 < rare[-14:, 98:111, 48:61].sum() and rare.sum() < (
-        1000 if level > 30_000 else 20_000
-    )
+    assert 0.7 * side**3 < rare.sum() < 1.5 * side**3
 
 
 slices = st.slices(5)

@@ -41,8 +41,8 @@ def worded(path: Path) -> Iterator[None]:
         if error.strerror is None:
             raise  # Not the system's message, but one that names its file.
         raise type(error)(
-            f"Cannot write {path}: {error.strerror[:1].lower()}{error.strerror[1:]}; check the path "
-            "and free space."
+            f"Cannot write {path}: {error.strerror[:1].lower()}{error.strerror[1:]}; "
+            "check the path and free space."
         ) from error
 
 

@@ -29,7 +29,7 @@ NO_HALO = (0, 0, 0)
 
 
 def block_shape(shape: Shape, size: int, halo: Shape | None = None) -> Shape:
-    """Of at most about `size` voxels. It follows from the shape alone, and never from the workers."""
+    """Of at most about `size` voxels. It follows from the shape, never from the workers."""
     sides, last = list(shape), len(shape) - 1
 
     def ease_of_cut(axis: int) -> tuple[float, int]:

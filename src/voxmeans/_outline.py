@@ -29,7 +29,7 @@ class Outline:
 
 
 def outline_of_labels(coarse: Coarse, grid: np.ndarray) -> tuple[Outline, int] | None:
-    """The outline in labels on a coarse grid, and the class that lies about it; if there is a specimen."""
+    """A specimen's outline in labels on a coarse grid, and the class that lies about it."""
     ground = int(np.bincount(grid[np.any(_rims(grid > 0), axis=0)], minlength=1).argmax())
     outline = _outline(coarse, (grid > 0) & (grid != ground), grid > 0)
     return (outline, ground) if outline else None

@@ -14,6 +14,7 @@ _WELL_SAMPLED = 0.1  # with this share probed, any patch that counts has probes 
 _COMMON = 24  # flat probes, with which a phase shows by itself
 _APART = 5.0  # in units of the noise: from every common value
 _EVEN = 6.0  # and between the voxels of a patch
+_SLACK = 0.06  # of the distance beyond the common values, which adds to the noise
 _LEAST_HITS = 6  # on a lattice of every second voxel
 _PER_BLOCK = 16
 _PER_PHASE = 48
@@ -32,15 +33,28 @@ def with_rare_phases(volume: Volume, probes: Probes, runner: Runner) -> Probes:
     is_common = np.array(
         [_common_bins(*one) for one in zip(means, low, widths, noise, strict=True)]
     )
-    search = partial(_search, halo=probes.halo, table=(is_common, low, 1 / widths, _EVEN * noise))
+    search = partial(_search, halo=probes.halo, table=(is_common, low, 1 / widths, high, noise))
     boxes = volume.boxes(BLOCK_SIZE, probes.halo)
     found = list(filter(None, volume.map(search, boxes, runner, "Searching", halo=probes.halo)))
     if not found:
         return probes
     *seen, weights = joined(found)
-    weights *= probes.balance**2 @ seen[4] < 12 * probes.calm
-    chosen = _phases(seen[2] / noise[:, np.newaxis], weights)
-    return probes.extended([one[..., chosen] for one in seen]) if len(chosen) else probes
+    # Far beyond all else, a grain need not be as flat: its blurred rim is still unmistakable.
+    beyond = np.maximum(low[:, np.newaxis] - seen[2], seen[2] - high[:, np.newaxis]).clip(0)
+    spreads = noise[:, np.newaxis] + _SLACK * beyond
+    activity = probes.balance**2 @ seen[4]
+    weights *= (beyond.any(axis=0) & (activity < np.inf)) | (activity < 12 * probes.calm)
+    groups = _phases(seen[2], spreads, weights)
+    if not groups:
+        return probes
+    seen[4] = np.minimum(seen[4], probes.calm / probes.balance[:, np.newaxis] ** 2 / len(noise))
+    for group in groups:  # so that each makes a peak as narrow as any other
+        middle = np.median(seen[2][:, group], axis=1, keepdims=True)
+        for table in seen[1:3]:
+            table[:, group] = middle + (table[:, group] - middle) * (
+                noise[:, None] / spreads[:, group]
+            )
+    return probes.extended([one[..., np.concatenate(groups)] for one in seen])
 
 
 def _common_bins(means: np.ndarray, low: float, width: float, noise: float) -> np.ndarray:
@@ -53,22 +67,24 @@ def _common_bins(means: np.ndarray, low: float, width: float, noise: float) -> n
     return is_common
 
 
-def _phases(means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _phases(means: np.ndarray, spreads: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     """Which hits to keep: the same number from each of the largest groups of like value."""
-    chosen: list[int] = []
+    chosen = []
     for _ in range(_MOST_PHASES):
         left = np.flatnonzero(weights)
         if not len(left):
             break
         seeds = left[:: len(left) // 64 + 1]
-        gaps = np.array([np.abs(means - means[:, [seed]]).max(axis=0) for seed in seeds])
+        gaps = np.array(
+            [np.abs((means - means[:, [seed]]) / spreads).max(axis=0) for seed in seeds]
+        )
         gap = gaps[((gaps < 1.5) @ weights).argmax()]
         members = np.flatnonzero((gap < 1.5) & (weights > 0))
         # The flank of a wide phase, or the middles of blurred pores, make no tight group.
         if weights[members].sum() >= max(_LEAST_HITS, 0.6 * weights[gap < _APART].sum()):
-            chosen += members[np.arange(_PER_PHASE) * len(members) // _PER_PHASE].tolist()
+            chosen.append(members[np.arange(_PER_PHASE) * len(members) // _PER_PHASE])
         weights = weights * (gap > _APART)
-    return np.array(chosen, np.intp)
+    return chosen
 
 
 def _search(block: Block, halo: Shape, table: tuple[np.ndarray, ...]) -> list[np.ndarray] | None:
@@ -103,10 +119,11 @@ def _find_hits(
     is_common: np.ndarray,
     low: np.ndarray,
     gains: np.ndarray,
-    even: np.ndarray,
+    high: np.ndarray,
+    noise: np.ndarray,
     hits: np.ndarray,
 ) -> int:
-    """Flat positions in the core where a voxel and those at the halo's reach are alike, and rare."""
+    """Flat positions in the core where a rare voxel is like those at the halo's reach."""
     count, (depth, height, width, n_channels) = 0, raw.shape
     reaches = (halo[0] * height * width, halo[1] * width, halo[2])
     for z in range(max(start[0], halo[0]), min(start[0] + shape[0], depth - halo[0]), 2):
@@ -119,8 +136,10 @@ def _find_hits(
                 for turn in range(6):
                     other = at + (2 * (turn % 2) - 1) * reaches[turn // 2] * n_channels
                     for channel in range(n_channels):
-                        gap = np.float64(raw.flat[other + channel]) - raw.flat[at + channel]
-                        is_hit &= abs(gap) < even[channel]
+                        own = np.float64(raw.flat[at + channel])
+                        beyond = max(low[channel] - own, own - high[channel], 0.0)
+                        even = _EVEN * (noise[channel] + _SLACK * beyond)
+                        is_hit &= abs(raw.flat[other + channel] - own) < even
                     if not is_hit:
                         break
                 if is_hit:

@@ -122,7 +122,7 @@ class Volume:
         return block_shape(self.shape, size, tuple(max(reach, least) for reach in halo))
 
     def boxes(self, size: int, halo: Shape = NO_HALO) -> list[Box]:
-        """They are the same for any storage and any workers, and so is all that follows from them."""
+        """The same for any storage and any workers, as is all that follows from them."""
         return tiles(self.shape, self.block_shape(size, halo))
 
     def loose_boxes(self, size: int) -> list[Box]:

@@ -94,7 +94,7 @@ def test_an_interrupt_exits_with_130(run, monkeypatch):
     def interrupt(*args, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(voxmeans, "fit", interrupt)
+    monkeypatch.setattr(voxmeans, "segment", interrupt)
     assert run("segment rock.tif -o a.tif -k 2", 130).errors == ["Error: Interrupted."]
 
 

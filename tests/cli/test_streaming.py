@@ -93,12 +93,12 @@ def test_each_format_streams_out(name, voxmeans_command, no_memory, monkeypatch)
 def test_every_other_output_streams_and_is_the_same(voxmeans_command, monkeypatch):
     io.write("a.tif", np.stack([ROCK, ROCK[::-1]]), labels=False)
     io.write("mask.tif", ROCK > 15_000)
-    names = "{0}l.tif --probabilities {0}p.nii --mean-colors {0}m.ome.zarr --save-class 2 {0}c.h5 --save-corrected {0}s.zarr"
+    names = "{0}l.tif --probabilities {0}p.nii --mean-colors {0}m.ome.zarr"
+    names += " --save-class 2 {0}c.h5 --save-corrected {0}s.zarr"
+    names += " --preview {0}.png --report {0}.html"
     for start, least in (("x", 0), ("y", 1 << 30)):
         monkeypatch.setattr(_streaming, "LEAST_BYTES", least)
-        voxmeans_command(
-            f"segment a.tif -k 3 --mask mask.tif -o {names.format(start)} --preview {start}.png --report {start}.html"
-        )
+        voxmeans_command(f"segment a.tif -k 3 --mask mask.tif -o {names.format(start)}")
     for name in ("l.tif", "p.nii", "m.ome.zarr", "c.h5", "s.zarr", ".png"):
         np.testing.assert_array_equal(io.read(f"x{name}").data, io.read(f"y{name}").data)
 
@@ -246,7 +246,7 @@ def test_a_worker_that_dies_in_mid_run_changes_no_label(
     victims = list(client.run(os.getpid).values())[:1]
 
     def kill(stage, done, total):
-        if stage == "Writing" and done < total and victims:
+        if stage == "Writing" and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
     on_progress(kill)

@@ -104,7 +104,8 @@ class _Mapped(LazyArray):
 
     def read(self, box: Box) -> np.ndarray:
         parts = (part_of(one, box[: self._n_shared]) for one in self._arrays)
-        return self._function(*parts)[(..., *box[self._n_shared :])]
+        rest: Any = (..., *box[self._n_shared :])
+        return self._function(*parts)[rest]
 
 
 class _Stacked(LazyArray):

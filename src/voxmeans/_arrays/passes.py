@@ -41,7 +41,7 @@ def each_box(
     if not any(map(is_deferred, arrays)):
         yield from runner.map(partial(_read_and_call, function, arrays), jobs, stage)
         return
-    groups, tasks = grouped(arrays, boxes, shape), []
+    groups, tasks = grouped(arrays, boxes, shape, runner, outers is not boxes), []
     for group in groups:
         window = around([outers[number] for number in group])
         tasks.append((window, [(within(outers[n], window), jobs[n][1]) for n in group]))
@@ -49,7 +49,8 @@ def each_box(
     if merge:
         yield from (results[0] for results in done)
         return
-    waiting, next_up = {}, 0
+    waiting: dict[int, Result] = {}
+    next_up = 0
     for group, results in zip(groups, done, strict=True):
         waiting.update(zip(group, results, strict=True))
         while next_up in waiting:
@@ -73,8 +74,8 @@ def each_task(
     return spread(partial(_read_and_call, function, arrays), jobs, stage)
 
 
-def task_boxes(array: Array, unit: Shape) -> list[Box]:
-    return tiles(array.shape, task_shape([array], unit, array.shape))
+def task_boxes(array: Array, unit: Shape, runner: Runner) -> list[Box]:
+    return tiles(array.shape, task_shape([array], unit, array.shape, runner))
 
 
 def loaded(array: Array, runner: Runner, stage: str = "Reading") -> np.ndarray:
@@ -82,7 +83,7 @@ def loaded(array: Array, runner: Runner, stage: str = "Reading") -> np.ndarray:
     if not is_deferred(array):
         return array
     require_memory(array.nbytes)
-    if is_dask(array) or len(boxes := task_boxes(array, array.grain)) == 1:
+    if is_dask(array) or len(boxes := task_boxes(array, array.grain, Runner())) == 1:
         return np.ascontiguousarray(part_of(array))
     values = np.empty(array.shape, array.dtype)
     runner.run(lambda box: np.copyto(values[box], array.read(box)), boxes, stage)

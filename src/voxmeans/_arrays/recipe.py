@@ -49,7 +49,7 @@ class Recipe:
                 else self.unit
             )
             own_cost = self.dtype.itemsize * math.prod(self.shape[n:])
-            task = task_shape(arrays, unit, self.shape[:n], own_cost)
+            task = task_shape(arrays, unit, self.shape[:n], runner, own_cost)
             return graphs.tiled(self.values, arrays, self.source_of, self.shape, task, self.dtype)
         if any(map(is_deferred, arrays)):
             return _Computed(

@@ -107,7 +107,7 @@ def store(source: Array, target: StoredArray, runner: Runner, stage: str = "Writ
         side if step == side and axis else unit
         for axis, (unit, step, side) in enumerate(zip(own, target.grain, target.shape, strict=True))
     )
-    task = task_shape([source, target], unit, target.shape)
+    task = task_shape([source, target], unit, target.shape, runner)
     jobs = [(box, box) for box in tiles(target.shape, task)]
     deque(each_task(partial(StoredArray.write, target), [source], jobs, runner, stage), maxlen=0)
 

@@ -113,7 +113,7 @@ def _labelled(
     model: voxmeans.Model | None,
     progress: Progress | None,
 ) -> tuple[voxmeans.Model, list[Array]]:
-    given = [
+    given: list[dict[str, Any]] = [
         inputs.arguments(frame, settings) | {"spacing": frame.spacing_mm, "progress": progress}
         for frame in frames
     ]

@@ -57,7 +57,7 @@ class Scratch:
     runner: Runner
 
     def ready(self, array: Array, ndim: int) -> Array:
-        """In memory if it is small; else as it is stored, or unpacked if blocks cost much to read."""
+        """In memory if small; else as it is stored, or unpacked if blocks cost much to read."""
         if array is None:
             return None
         if not self.runner.cluster and not is_large(array.nbytes):

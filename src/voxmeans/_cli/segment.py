@@ -43,7 +43,7 @@ _FIT_FLAGS = (
     "--output",
     required=True,
     metavar="PATH",
-    help="The file or Zarr store for the labels, 'FOLDER/*.tif' for slices, or a batch's folder.",
+    help="A file or Zarr store for the labels; 'FOLDER/*.tif' for slices; a batch's folder.",
 )
 @flags.k
 @click.option("--method", type=click.Choice(choices.METHODS), help="[default: adaptive]")
@@ -167,8 +167,8 @@ def segment(
 ) -> None:
     """Split each INPUT into classes, numbered from 1, dark to bright, and print their sizes.
 
-    An INPUT is a file, a Zarr store, a folder of slices or of DICOM files, or a quoted pattern of slices such as
-    'scan/s*.tif'. With several inputs, the output is a folder.
+    An INPUT is a file, a Zarr store, a folder of slices or of DICOM files, or a quoted pattern of
+    slices such as 'scan/s*.tif'. With several inputs, the output is a folder.
     """
 
     def take(*names: str) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The log odds that two pieces of an image are different textures, from traits of the pair."""
 
+# ruff: noqa: E501
+
 import numpy as np
 
 # Printed by `benchmarks/tune_merging.py`. A row for each of `Pieces.traits`, and a last one of

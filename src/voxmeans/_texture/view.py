@@ -110,14 +110,14 @@ class View:
         """The trust, less wherever the window lies across a border."""
         planes, trust = self.planes, self.pooled.trust
         activity = np.zeros(trust.shape, np.float32)
-        for axis in np.flatnonzero(self.window.widths):
+        for axis in np.flatnonzero(self.window.widths).tolist():
             ahead, behind = self._beside(axis, 1)
             steps = planes.take(ahead, 1 + axis) - planes.take(behind, 1 + axis)
             seen = np.minimum(trust.take(ahead, axis), trust.take(behind, axis)) > 0
             activity += np.einsum("n...,n...->...", steps, steps) * seen
         # A border is a ridge. Where all about is as restless, that is the texture's own way.
         about = activity
-        for axis in np.flatnonzero(self.window.widths):
+        for axis in np.flatnonzero(self.window.widths).tolist():
             for places in self._beside(axis, 3):
                 about = np.minimum(about, activity.take(places, axis))
         usual = max(np.quantile(activity[trust >= 0.5 * trust.max()], 0.3), 1.0)

@@ -70,9 +70,9 @@ def read_projections(path: str | PathLike[str], *, lazy: bool = False) -> Projec
     if Path(path).suffix.lower() in HDF5_SUFFIXES:
         found = read_hdf5(Path(path))
         with naming("read", Path(path)):
-            return Projections(
-                **{key: one if lazy else loaded(one, Runner()) for key, one in found.items()}
-            )
+            for name in () if lazy else found:
+                found[name] = loaded(found[name], Runner())
+        return Projections(**found)
     scan = io.read(path, lazy=lazy)
     if scan.channel_axis == -1 or scan.data.ndim > 3:
         raise ValueError(

@@ -145,7 +145,7 @@ class Scan:
     def grouped_slices(
         self, of_rows: Callable[[np.ndarray], np.ndarray], together: int, stage: str
     ) -> Array:
-        """The function takes so many rows, or one. It must not hold the scan: it may be sent away."""
+        """The function takes so many rows, or one. It may be sent away, so it holds no scan."""
 
         def fill(box: Box, out: np.ndarray, rows: np.ndarray) -> None:
             step = together if len(out) == together else 1

@@ -88,8 +88,8 @@ def find_phases(
         "lbp" is the paper's route: linear back projection, then grid-based k-means with one more
         class for the trails, which is then given to the background.
     keep : callable, optional
-        For a lazy or a Dask sinogram: takes the slices, which are read several times, and gives them
-        stored. By default they are loaded into memory. The joint route always works there.
+        For a lazy or a Dask sinogram: takes the slices, which are read several times, and gives
+        them stored. By default they are loaded into memory. The joint route always works there.
 
     Returns
     -------
@@ -155,7 +155,8 @@ def phases_of(
             require_memory(_JOINT_BYTES * scan.sinogram.shape[1] * scan.size**2)
         except MemoryError as error:
             raise ValueError(
-                f'The joint route works in memory, and {error}; give a smaller size or method="fbp".'
+                f"The joint route works in memory, and {error}; "
+                'give a smaller size, or method="fbp".'
             ) from error
         scan = replace(scan, sinogram=loaded(scan.sinogram, scan.runner))
         volume, levels, evidence = _joint(scan.uncropped(), k)

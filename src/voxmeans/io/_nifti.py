@@ -5,6 +5,7 @@ import io
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
@@ -33,13 +34,14 @@ def read(path: Path, *, as_labels: bool) -> Scan:
     image = nibabel.load(path, mmap=False)
     if not isinstance(image, nibabel.Nifti1Image):
         raise Refusal("it holds surface data, not voxels; export a volume")
-    is_packed, proxy = path.suffix.lower() == ".gz", image.dataobj
+    proxy: Any = image.dataobj
+    is_packed = path.suffix.lower() == ".gz"
     room = (
         path.stat().st_size * MAX_DEFLATE_RATIO if is_packed else path.stat().st_size - proxy.offset
     )
     check_claimed_size(image.shape, proxy.dtype.itemsize, room=room, streams=not is_packed)
     if is_packed:
-        stored = np.asarray(proxy)
+        stored: Array = np.asarray(proxy)
     else:
         stored = StoredArray(image.shape[::-1], proxy.dtype, [(path, proxy.offset)])
         if (proxy.slope, proxy.inter) != (1, 0):
@@ -54,7 +56,7 @@ def read(path: Path, *, as_labels: bool) -> Scan:
 def _values(stored: Array) -> Scan:
     """Move the file's axes (i, j, k, t, c) to ([t,] i, j, k [, c])."""
     space = stored.shape[:3]
-    frames, channels, *others = (*stored.shape[3:], 1, 1)
+    frames, channels, *others = [*map(int, stored.shape[3:]), 1, 1]
     is_rgb = stored.dtype.names is not None
     if max(others, default=1) > 1 or (is_rgb and channels > 1):
         raise Refusal(f"its shape {stored.shape} goes beyond space, time and channels; split it")

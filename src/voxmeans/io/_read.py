@@ -122,7 +122,7 @@ def _integer_labels(scan: Scan) -> Array:
             "save it as a grey or palette image"
         )
     if data.dtype.kind == "b":
-        return mapped(np.uint8, data)
+        return mapped(partial(np.asarray, dtype=np.uint8), data)
     if data.dtype.kind != "f":
         return data
     whole = mapped(_rounded, data)

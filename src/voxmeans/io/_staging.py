@@ -1,4 +1,4 @@
-"""Outputs that are folders: a Zarr store or numbered slices. They too appear whole or not at all."""
+"""A Zarr store or a folder of numbered slices appears, like a file, whole or not at all."""
 
 import fnmatch
 import json
@@ -103,7 +103,8 @@ def _can_resume(path: Path, overwrite: bool, resume: Any) -> bool:
     if not overwrite:
         raise FileExistsError(
             f"Cannot write {path}: {work} holds an unfinished run from other settings or another "
-            "input; repeat that run, or to start anew pass overwrite=True (--force on the command line)."
+            "input; repeat that run, or to start anew "
+            "pass overwrite=True (--force on the command line)."
         )
     return False
 

@@ -74,8 +74,9 @@ def writing(
             if unheld:
                 scan = RectangularGrid(scan).resampled()
                 remark = (
-                    f"{path} cannot hold {', '.join(sorted(unheld))} slices, so it was resampled by "
-                    f"nearest slice to a rectangular grid of shape {scan.spatial_shape}."
+                    f"{path} cannot hold {', '.join(sorted(unheld))} slices, so it was "
+                    "resampled by nearest slice "
+                    f"to a rectangular grid of shape {scan.spatial_shape}."
                 )
             write_scan = _write_slices if is_slices(path) else _write_file
             write_scan(temporary, file_format, scan, top_label, runner)

@@ -49,7 +49,7 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> N
             options["resolution"] = (1 / scan.spacing[-1], 1 / scan.spacing[-2])
     require_space(path.parent, data.nbytes)
     # The directories first, about a gap that the values then fill.
-    offset, _ = tifffile.imwrite(
+    gap: Any = tifffile.imwrite(
         path,
         shape=data.shape,
         dtype=data.dtype,
@@ -58,7 +58,7 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> N
         returnoffset=True,
         **options,
     )
-    store(data, StoredArray(data.shape, data.dtype, [(path, offset)]), runner)
+    store(data, StoredArray(data.shape, data.dtype, [(path, gap[0])]), runner)
 
 
 def _imagej_metadata(scan: Scan, top_label: int | None) -> dict[str, Any]:

@@ -50,7 +50,8 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> N
     data = np.moveaxis(scan.data, -1, n_before) if has_channels else scan.data
     names = [*"t" * n_before, *"c" * has_channels, *"zyx"[-n_spatial:]]
     spatial = range(len(names) - n_spatial, len(names))
-    steps, datasets = np.array(scan.spacing or (1.0,) * n_spatial), []
+    steps = np.array(scan.spacing or (1.0,) * n_spatial)
+    datasets: list[dict[str, Any]] = []
     top = top_label or 0
     while len(datasets) < 2 or max(data.shape[-n_spatial:]) > _SMALLEST_LEVEL // 2:
         array, highest = _filled(path, str(len(datasets)), data, spatial, names, runner)
@@ -65,7 +66,7 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> N
         is_long = np.array(data.shape[-n_spatial:]) > 1
         strides = 1 + (is_long & (steps < 1.5 * steps.min(where=is_long, initial=np.inf)))
         data, steps = Chunked(array)[..., *(np.s_[::n] for n in strides.tolist())], steps * strides
-    ome = {
+    ome: Any = {
         "version": "0.5",
         "multiscales": [{"axes": _axes(names, scan), "datasets": datasets, "type": "nearest"}],
     }
@@ -90,7 +91,7 @@ def _origin(scan: Scan) -> np.ndarray:
 
 
 def _chunks(data: Array, spatial: range) -> Shape:
-    """About cubes; made of the blocks that a lazy result is computed in, so none is computed twice."""
+    """About cubes, made of the blocks that a lazy result is computed in: none is done twice."""
     own = data.grain if isinstance(data, LazyArray) else (1,) * data.ndim
     is_blocked = all(own[axis] > 1 or data.shape[axis] == 1 for axis in spatial)
     sides = [side if is_blocked or axis not in spatial else 1 for axis, side in enumerate(own)]
@@ -128,7 +129,9 @@ def _filled(
         record_of(box).touch()
         return int(values.max()) if values.dtype.kind == "u" else 0
 
-    jobs = [(box, box) for box in task_boxes(data, array.chunks) if not record_of(box).exists()]
+    jobs = [
+        (box, box) for box in task_boxes(data, array.chunks, runner) if not record_of(box).exists()
+    ]
     highest = max(each_task(write_task, [data], jobs, runner, "Writing"), default=0)
     for leftover in (path / name).rglob("*.partial"):  # of a chunk that a kill cut short
         leftover.unlink()
