@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.has-all
 	mkdir -p demo
@@ -21,8 +21,11 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.has-docs
+	$(BIN)/mkdocs build --strict --quiet
+
 bench: $(VENV)/.has-bench
-	for name in kmeans grid points adaptive texture intervals files tomography streaming; do \
+	for name in kmeans grid points adaptive texture intervals files tomography streaming wide; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -11,6 +11,7 @@ from collections import defaultdict
 from functools import partial
 
 import numpy as np
+import peers
 import public
 import scans
 import skimage
@@ -80,13 +81,6 @@ def public_sets():
 
 
 def speed():
-    def recipe(image, k):
-        smooth = ndimage.median_filter(image, 3)
-        counts, edges = np.histogram(smooth, 256)
-        return np.digitize(
-            smooth, skimage.filters.threshold_multiotsu(None, k, hist=(counts, edges[1:]))
-        )
-
     header("Time", "Input", "voxmeans", "3x3x3 median + multi-Otsu", "Speed-up")
     inputs = {
         "184³, k=3": (
@@ -105,7 +99,7 @@ def speed():
     }
     for name, (image, k) in inputs.items():
         ours = timed(partial(voxmeans.segment, image, k, workers=THREADS))[0]
-        theirs = timed(partial(recipe, image, k), 1)[0]
+        theirs = timed(partial(peers.median_and_thresholds, image, k), 1)[0]
         row(name, ms(ours), ms(theirs), goal(f"{theirs / ours:.1f}x", theirs >= 3 * ours))
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 THREADS = 2
-for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
     os.environ[name] = str(THREADS)
 
 import numpy as np  # noqa: E402

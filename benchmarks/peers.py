@@ -1,19 +1,16 @@
-"""What users run today. Each k-means peer takes an (n, d) table and k, and gives labels."""
+"""What users run today. Each k-means peer takes an (n, d) table and k, and gives labels.
 
-from common import THREADS  # isort: skip
+Libraries are imported where they are used, so that a peer run as a script loads only its own.
+"""
 
 import itertools
 
-import cv2
-import faiss
 import numpy as np
-from sklearn.cluster import KMeans
-
-cv2.setNumThreads(THREADS)
-faiss.omp_set_num_threads(THREADS)
 
 
 def box_mean(plane, radius):
+    import cv2
+
     size = 2 * radius + 1
     if plane.ndim == 2:
         return cv2.boxFilter(plane, cv2.CV_32F, (size, size))
@@ -25,6 +22,8 @@ def box_mean(plane, radius):
 
 def feature_table(image, work, mask=None, value_range=None, radius=4):
     if work == "histogram":
+        import cv2
+
         if image.dtype == np.uint8:
             bins = image >> 4
         else:
@@ -35,6 +34,27 @@ def feature_table(image, work, mask=None, value_range=None, radius=4):
             bins = np.where(mask, bins, np.uint8(16))
         planes = [box_mean((bins == b).view(np.uint8), radius) for b in range(16)]
         table = cv2.merge([plane.reshape(len(image), -1) for plane in planes]).reshape(-1, 16)
+    elif work == "mean":
+        table = box_mean(image, radius).reshape(-1, 1)
+    elif work == "lab":
+        import cv2
+
+        white = 1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max
+        rgb = np.multiply(image, 1 / white, dtype=np.float32).reshape(-1, image.shape[-2], 3)
+        table = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).reshape(-1, 3)
+    elif work == "position":
+        table = np.empty((*image.shape, 1 + image.ndim), np.float32)
+        table[..., 0] = image / image[::8, ::8].std()
+        for axis, along in enumerate(np.indices(image.shape, np.float32, sparse=True), start=1):
+            table[..., axis] = along / along.std() / image.ndim**0.5
+        table = table.reshape(image.size, -1)
+    elif work == "texture":  # no library filters a volume so; this one borrows our feature
+        import voxmeans
+        from voxmeans._volume import Volume
+
+        volume, space = Volume(image), voxmeans.fit(image, 1, features=work, method="kmeans")._space
+        block = volume.read(volume.boxes(image.size)[0])
+        table = np.ascontiguousarray(space.texture.vectors(block, space.grid(volume)).T)
     else:
         table = image.reshape(-1, 3 if work == "colour" else 1)
     if mask is not None:
@@ -45,21 +65,29 @@ def feature_table(image, work, mask=None, value_range=None, radius=4):
 
 
 def with_faiss(table, k):
+    import faiss
+
     model = faiss.Kmeans(table.shape[1], k, seed=0)
     model.train(table)
     return model.index.search(table, 1)[1].ravel()
 
 
 def sampled_sklearn(table, k):
+    from sklearn.cluster import KMeans
+
     sample = table[np.random.default_rng(0).integers(len(table), size=4096)]
     return KMeans(k, n_init=1, random_state=0).fit(sample).predict(table)
 
 
 def plain_sklearn(table, k, n_init=1):
+    from sklearn.cluster import KMeans
+
     return KMeans(k, n_init=n_init, random_state=0).fit(table).labels_
 
 
 def with_opencv(table, k):
+    import cv2
+
     stop = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 20, 1e-3)
     return cv2.kmeans(table, k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[1].ravel()
 
@@ -76,6 +104,9 @@ def squared_error(table, labels):
 
 def gabor(image, k):
     """Smoothed Gabor energies at four wavelengths and four angles; k-means on 6,000 of them."""
+    import cv2
+    from sklearn.cluster import KMeans
+
     image, energies = image.astype(np.float32), []
     for wavelength, angle in itertools.product((2.83, 5.66, 11.3, 22.6), (0, 45, 90, 135)):
         side, parts = 2 * int(1.68 * wavelength) + 1, []
@@ -89,3 +120,44 @@ def gabor(image, k):
     table = (table - table.mean(axis=0)) / table.std(axis=0)
     few = table[np.random.default_rng(0).integers(len(table), size=6000)]
     return KMeans(k, n_init=3, random_state=0).fit(few).predict(table).reshape(image.shape)
+
+
+def median_and_thresholds(image, k, mask=None):
+    """A median of 3 along each axis; then multi-Otsu, or its equal where that would never end."""
+    from scipy import ndimage
+
+    smooth = ndimage.median_filter(image, 3)
+    counts, edges = np.histogram(smooth if mask is None else smooth[mask], 256)
+    if k <= 5:
+        from skimage.filters import threshold_multiotsu
+
+        return np.digitize(smooth, threshold_multiotsu(None, k, hist=(counts, edges[1:])))
+    import ckwrap
+
+    centers = ckwrap.ckmeans(edges[1:][counts > 0], k, weights=counts[counts > 0] * 1.0).centers
+    return np.digitize(smooth, (centers[1:] + centers[:-1]) / 2)
+
+
+def segmented(name, image, feature, k, mask=None):
+    """Labels on the image's grid by one of the recipes, from the image itself."""
+    if name == "median + multi-Otsu":
+        found = median_and_thresholds(image, k, mask)
+    elif name == "Gabor + k-means":
+        found = gabor(image, k)
+    else:
+        found = {"faiss": with_faiss, "sampled sklearn": sampled_sklearn}[name](
+            feature_table(image, feature, mask), k
+        )
+    shape = image.shape[:-1] if feature == "lab" else image.shape
+    if mask is None or found.shape == shape:
+        return (found.reshape(shape).astype(np.uint8) + 1) * (mask if mask is not None else True)
+    labels = np.zeros(shape, np.uint8)
+    labels[mask] = found + 1
+    return labels
+
+
+if __name__ == "__main__":
+    import sys
+
+    name, feature, k, source, target, *mask = sys.argv[1:]
+    np.save(target, segmented(name, np.load(source), feature, int(k), *map(np.load, mask)))

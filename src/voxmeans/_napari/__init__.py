@@ -1,0 +1,1 @@
+"""The napari plugin. It only presents what the library does."""

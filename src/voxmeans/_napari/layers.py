@@ -1,0 +1,65 @@
+"""From napari's layers to the library's arguments, and from its results to a layer."""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from napari.layers import Image, Labels, Layer
+
+import voxmeans
+
+_PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+
+
+def arguments(image: Image, mask: Labels | None) -> dict[str, Any]:
+    """Taken on the GUI thread, so that the work never touches a layer."""
+    if image.ndim > 3:
+        raise ValueError(
+            f"{image.name} has {image.ndim} axes; split the stack, or use the voxmeans command, "
+            "which takes time series."
+        )
+    values, channel_axis = _values(image), None
+    if image.rgb:
+        is_picture = values.dtype == np.uint8 and image.ndim == 2  # then alpha 0 is masked
+        values, channel_axis = (values, "auto") if is_picture else (values[..., :3], -1)
+    if mask is not None and not _lies_on(mask, image):
+        raise ValueError(
+            f"{mask.name} does not lie on {image.name}; give both one shape and scale."
+        )
+    return {
+        "image": values,
+        "mask": None if mask is None else _values(mask).copy(),  # it may be painted meanwhile
+        "spacing": np.abs(image.scale).tolist(),
+        "channel_axis": channel_axis,
+    }
+
+
+def placement(image: Image) -> dict[str, Any]:
+    return {name: getattr(image, name) for name in _PLACEMENT}
+
+
+def unit_of(image: Image) -> str | None:
+    units = {f"{unit:~}" for unit in image.units}
+    return units.pop() if len(units) == 1 and units != {"pixel"} else None
+
+
+def colours(k: int) -> dict[int | None, Any]:
+    """Those of the command's pictures, with 0 transparent."""
+    return dict(enumerate(voxmeans.io.palette(k) / 255)) | {0: "transparent", None: "transparent"}
+
+
+def _values(layer: Layer) -> Any:
+    """The finest level; block by block if it is not in memory."""
+    values = layer.data[0] if layer.multiscale else layer.data
+    return (
+        values if isinstance(values, np.ndarray | da.Array) else da.from_array(values, name=False)
+    )
+
+
+def _lies_on(mask: Labels, image: Image) -> bool:
+    if tuple(mask.level_shapes[0]) != tuple(image.level_shapes[0][: image.ndim]):
+        return False
+    corners = [np.zeros(image.ndim), *np.diag(mask.level_shapes[0])]
+    return all(
+        np.allclose(image.world_to_data(mask.data_to_world(one)), one, atol=0.5) for one in corners
+    )

@@ -1,0 +1,70 @@
+"""Use the plugin in a real napari window. An argument names a file for a screenshot."""
+
+import sys
+import threading
+import time
+
+import dask.array as da
+import napari
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication
+
+import voxmeans
+
+viewer = napari.Viewer()
+viewer.window.resize(1300, 760)
+dock, widget = viewer.window.add_plugin_dock_widget("voxmeans", "Segment")
+threads, segment = [], voxmeans.segment
+voxmeans.segment = lambda *a, **o: threads.append(threading.current_thread()) or segment(*a, **o)
+
+
+def press(times=1):
+    for _ in range(times):
+        widget.button.native.click()
+    deadline = time.monotonic() + 200
+    while widget.button.text != "Segment" and time.monotonic() < deadline:
+        QApplication.processEvents()
+        time.sleep(0.01)
+    return widget.status.value
+
+
+assert press() == "Open an image first."
+
+rock = voxmeans.phantoms.rock((40, 128, 128))[0]
+inside = np.broadcast_to(np.hypot(*np.ogrid[-64:64, -64:64]) < 60, rock.shape).astype(np.uint8)
+placed = {"scale": (4, 2, 2), "translate": (0, 10, 20), "units": "um"}
+viewer.add_image(rock, name="rock", **placed)
+widget.mask.value = mask = viewer.add_labels(inside, name="core", visible=False, **placed)
+assert press().startswith("4 classes.")
+layer = viewer.layers["rock labels"]
+np.testing.assert_array_equal(layer.data, segment(rock, mask=inside, spacing=(4, 2, 2)))
+assert (tuple(layer.scale), tuple(layer.translate)) == (placed["scale"], placed["translate"])
+assert threading.main_thread() not in threads
+table = widget.classes.to_dict("list")
+assert sum(map(int, table["Count"])) == inside.sum()
+(volumes,) = (cells for heading, cells in table.items() if heading.startswith("Volume ("))
+np.testing.assert_allclose(sum(map(float, volumes)), 16 * inside.sum(), rtol=1e-4)
+if sys.argv[1:]:
+    dock.parent().resizeDocks([dock], [520], Qt.Orientation.Horizontal)
+    QApplication.processEvents()
+    viewer.reset_view()
+    viewer.screenshot(sys.argv[1], canvas_only=False, flash=False)
+
+mask.scale = (1, 1, 1)
+assert "does not lie on rock" in press()
+widget.mask.value, widget.features.value = None, "lab"
+assert "needs red, green and blue" in press()
+widget.features.value = "intensity"
+assert press(times=2) == "Cancelled."
+assert len(viewer.layers) == 3
+
+picture = np.dstack([rock[0] >> 8, rock[1] >> 8, rock[2] >> 8, 255 * inside[0]]).astype(np.uint8)
+widget.image.value = viewer.add_image(
+    [da.from_array(picture), da.from_array(picture[::2, ::2])], rgb=True
+)
+widget.n_clusters.value = 3
+assert press() == "3 classes."
+np.testing.assert_array_equal(viewer.layers[-1].data, segment(picture, 3, spacing=(1, 1)))
+viewer.close()
+print("done")
