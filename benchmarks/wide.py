@@ -32,13 +32,17 @@ SHAPES = {"128²": (128, 128), "2048²": (2048, 2048), "128³": (128, 128, 128)}
 VARIANTS = list(itertools.product(("uint8", "uint16", "float32"), ("whole", "masked"), (2, 16)))
 PATIENCE = 3  # dask-ml takes minutes, so it is stopped at this many times our time
 NUMBA_FLOOR = """
-import numba, numpy as np, sys
+import gc, os, sys
+gc.disable()
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import numpy as np
 from voxmeans._label import _count_cuts_below
 for _ in range(2):
     values = np.load(sys.argv[1])
 labels = np.zeros(values.shape[: int(sys.argv[3])], np.uint8)
 _count_cuts_below(labels.ravel()[:1], labels.ravel()[:1], 1, labels.ravel()[:1])
 np.save(sys.argv[2], labels)
+os._exit(0)
 """
 
 

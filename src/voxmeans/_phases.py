@@ -59,6 +59,12 @@ class Groups:
 
 
 def groups_of(probes: Probes) -> Groups | None:
+    if "groups" not in vars(probes):  # kept as `cached_property` would
+        vars(probes)["groups"] = _find_groups(probes)
+    return vars(probes)["groups"]
+
+
+def _find_groups(probes: Probes) -> Groups | None:
     balanced = probes.balanced
     values = balanced.values[:, ~probes.is_hot]
     values = values[:, :: values.shape[1] // 8192 + 1]

@@ -10,12 +10,15 @@ from voxmeans._arrays.kinds import Array
 from voxmeans._block import Block, BlockLabeller
 from voxmeans._blocks import Runner, Shape
 from voxmeans._features.space import Space
+from voxmeans._jit import kernel
 from voxmeans._label import label_blocks
 from voxmeans._texture.classes import Textures
 from voxmeans._texture.interpolation import CellValues
 from voxmeans._volume import Filler, Volume
 
 _BLOCK_BYTES = 64 << 20
+_PRIOR_SWEEPS = 2  # the votes are weak: ten more sweeps change about one label in a thousand
+_STRIP = 1024
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,12 @@ def distance_sharer(
 
     def shares(block: Block) -> np.ndarray:
         wider, core = block.widened(strengths.halo)
-        distances = space.distances(wider, grid, centers).reshape(-1, *wider.core_shape)
-        with np.errstate(over="ignore", invalid="ignore"):
-            log_odds = (distances.min(axis=0) - distances) * np.float32(0.5 / variance)
+        log_odds = space.distances(wider, grid, centers)
+        _to_log_odds(log_odds, np.float32(min(0.5 / variance, 1e30)), np.empty(_STRIP, np.float32))
         valid = None if block.valid is None else block.valid[wider.core]
-        return smoothed_choices(np.fmax(log_odds, -1e6), valid, strengths)[:, *core]
+        return smoothed_choices(
+            log_odds.reshape(-1, *wider.core_shape), valid, strengths, _PRIOR_SWEEPS
+        )[:, *core]
 
     halo = tuple(map(sum, zip(space.halo(grid), strengths.halo, strict=True)))
     return Sharer.of(shares, halo, len(centers), volume.n_channels)
@@ -89,3 +93,19 @@ def texture_sharer(volume: Volume, space: Space, textures: Textures) -> Sharer:
     halo = bank.in_voxels(textures.reach)
     size = 1 << 21 if halo[0] else max(1 << 18, (12 * max(halo)) ** 2)
     return Sharer(shares, label, len(textures.means), halo, min(size, 1 << 22))
+
+
+@kernel
+def _to_log_odds(distances: np.ndarray, sharpness: np.float32, least: np.ndarray) -> None:
+    """In place, against the nearest class."""
+    for first in range(0, distances.shape[1], _STRIP):
+        least[:] = np.inf
+        for j in range(len(distances)):
+            row = distances[j, first : first + _STRIP]
+            for i in range(len(row)):
+                least[i] = row[i] if row[i] < least[i] else least[i]
+        for j in range(len(distances)):
+            row = distances[j, first : first + _STRIP]
+            for i in range(len(row)):
+                odds = (least[i] - row[i]) * sharpness
+                row[i] = odds if odds > np.float32(-1e6) else np.float32(-1e6)

@@ -49,9 +49,7 @@ class Problem:
 
     @cached_property
     def probes(self) -> Probes:
-        probes = take_probes(self.volume, _PROBES // min(self.volume.n_channels, 2), self.runner)
-        has_peaks = self.options.method == "grid" and self.is_one_value
-        return self._with_rare_phases(probes, probes) if has_peaks else probes
+        return take_probes(self.volume, _PROBES // min(self.volume.n_channels, 2), self.runner)
 
     @cached_property
     def scene(self) -> Scene:
@@ -60,19 +58,34 @@ class Problem:
     @cached_property
     def full_scene(self) -> Scene:
         """The scene, with probes of any phase that its sample missed."""
-        probes = self._with_rare_phases(self.scene.probes, self.scene.level_probes)
-        return self.scene if probes is self.scene.probes else replace(self.scene, probes=probes)
+        return replace(self.scene, probes=self._more_probes) if self._more_probes else self.scene
 
-    def _with_rare_phases(self, probes: Probes, level_probes: Probes) -> Probes:
+    @property
+    def _level_probes(self) -> Probes:
+        return self.scene.level_probes if self.options.method == "adaptive" else self.probes
+
+    @cached_property
+    def _common_peaks(self) -> list[Peaks]:
+        return find_phases(self._level_probes, self.census)
+
+    @cached_property
+    def _more_probes(self) -> Probes | None:
         """With k given, a rare phase takes only a class that the common ones do not need."""
-        k, extended = self.options.k, with_rare_phases(self.volume, probes, self.runner)
-        if extended is probes or not k:
-            return extended
-        peaks = [one.scaled(probes.balance) for one in find_phases(level_probes)]
-        if count_peaks(peaks) >= k:
-            return probes
-        levels = first_levels(level_probes.balanced, peaks, k - 1)
-        return extended if unexplained_share(level_probes.balanced, levels) < _SPARE else probes
+        k, is_adaptive = self.options.k, self.options.method == "adaptive"
+        if not (is_adaptive or (self.options.method == "grid" and self.is_one_value)):
+            return None
+        if k and count_peaks(self._common_peaks) >= k:
+            return None
+        more = with_rare_phases(
+            self.volume, self.scene.probes if is_adaptive else self.probes, self.runner
+        )
+        if not (more and k):
+            return more
+        common = self._level_probes
+        levels = first_levels(
+            common.balanced, [one.scaled(common.balance) for one in self._common_peaks], k - 1
+        )
+        return more if unexplained_share(common.balanced, levels) < _SPARE else None
 
     @cached_property
     def survey(self) -> Survey:
@@ -112,10 +125,10 @@ class Problem:
     def peaks(self) -> list[Peaks]:
         """For intensity, in the image's units; for other features, in the summary's."""
         if self.is_intensity:
+            if not self._more_probes:
+                return self._common_peaks
             is_adaptive = self.options.method == "adaptive"
-            return find_phases(
-                self.full_scene.level_probes if is_adaptive else self.probes, self.census
-            )
+            return find_phases(self.full_scene.level_probes if is_adaptive else self._more_probes)
         points, space = self.summary.points, self.summary.space
         # Windows that overlap are not independent observations.
         n_windows = 2 * points.weights.sum() / window_size(space.halo(space.grid(self.volume)))

@@ -22,11 +22,11 @@ _MOST_PHASES = 4
 _N_BINS = 4096
 
 
-def with_rare_phases(volume: Volume, probes: Probes, runner: Runner) -> Probes:
+def with_rare_phases(volume: Volume, probes: Probes, runner: Runner) -> Probes | None:
     """Search every block, and add for each such phase enough probes to make it a density peak."""
     flat = probes.flatness(8) > 0.3
     if probes.share > _WELL_SAMPLED or not (any(probes.halo) and flat.any() and probes.noise.all()):
-        return probes
+        return None
     means, noise = probes.means[:, flat], probes.noise
     low, high = np.quantile(means, [0.0005, 0.9995], axis=1) + np.outer([-1, 1], 2 * _APART * noise)
     widths = np.maximum((high - low) / (_N_BINS - 2), noise / 8)
@@ -37,7 +37,7 @@ def with_rare_phases(volume: Volume, probes: Probes, runner: Runner) -> Probes:
     boxes = volume.boxes(BLOCK_SIZE, probes.halo)
     found = list(filter(None, volume.map(search, boxes, runner, "Searching", halo=probes.halo)))
     if not found:
-        return probes
+        return None
     *seen, weights = joined(found)
     # Far beyond all else, a grain need not be as flat: its blurred rim is still unmistakable.
     beyond = np.maximum(low[:, np.newaxis] - seen[2], seen[2] - high[:, np.newaxis]).clip(0)
@@ -46,7 +46,7 @@ def with_rare_phases(volume: Volume, probes: Probes, runner: Runner) -> Probes:
     weights *= (beyond.any(axis=0) & (activity < np.inf)) | (activity < 12 * probes.calm)
     groups = _phases(seen[2], spreads, weights)
     if not groups:
-        return probes
+        return None
     seen[4] = np.minimum(seen[4], probes.calm / probes.balance[:, np.newaxis] ** 2 / len(noise))
     for group in groups:  # so that each makes a peak as narrow as any other
         middle = np.median(seen[2][:, group], axis=1, keepdims=True)

@@ -195,6 +195,58 @@ def test_no_folder_of_other_files_is_replaced(voxmeans_command):
     np.testing.assert_array_equal(io.read("in").data, ROCK)
 
 
+def test_slices_fill_their_folder_and_spare_other_files(tmp_path):
+    (tmp_path / "disk").mkdir(0o700)
+    (tmp_path / "link").symlink_to("disk")
+    for values in (ROCK, ROCK[:5]):
+        io.write(tmp_path / "link/*.tif", values, labels=False, overwrite=True)
+        np.testing.assert_array_equal(io.read(tmp_path / "disk").data, values)
+    assert (tmp_path / "disk").stat().st_mode & 0o777 == 0o700
+    assert len(list((tmp_path / "disk").iterdir())) == 5
+    (tmp_path / "disk/2024_mine.tif").touch()
+    with pytest.raises(FileExistsError, match="other files"):
+        io.write(tmp_path / "link/*.tif", ROCK, labels=False, overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["b.zarr", "b.tif"])
+def test_a_second_run_cannot_take_an_output_over(name, tmp_path):
+    labels = da.from_array(ROCK > 20_000, 13)
+
+    def intrude(*_):
+        with pytest.raises(FileExistsError, match="another run"):
+            io.write(tmp_path / name, ~labels, overwrite=True, resume=2)
+
+    io.write(tmp_path / name, labels, resume=1, progress=intrude)
+    np.testing.assert_array_equal(io.read(tmp_path / name).data, ROCK > 20_000)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_store_that_goes_away_is_not_read_as_zeros(tmp_path):
+    io.write(tmp_path / "a.zarr", ROCK, labels=False)
+    values = io.read(tmp_path / "a.zarr", lazy=True).data
+    (tmp_path / "a.zarr").rename(tmp_path / "b.zarr")
+    with pytest.raises(ValueError, match="was moved"):
+        np.asarray(values)
+
+
+@pytest.mark.parametrize("layout", [{"tile": (16, 32)}, {"rowsperstrip": 7}])
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+def test_a_large_compressed_page_is_decoded_in_parts(layout, planar, tmp_path):
+    rgb = np.moveaxis(ROCK[:3], 0, -1)
+    stored = rgb if planar == "contig" else ROCK[:3]
+    tifffile.imwrite(
+        tmp_path / "a.tif",
+        stored,
+        compression="zlib",
+        photometric="rgb",
+        planarconfig=planar,
+        **layout,
+    )
+    values = io.read(tmp_path / "a.tif", lazy=True).data
+    assert values.grain[0] <= 16
+    np.testing.assert_array_equal(values[5:, 31:, 1:], rgb[5:, 31:, 1:])
+
+
 def test_a_batch_of_stores_is_skipped_the_second_time(voxmeans_command):
     io.write("a.zarr", ROCK, labels=False)
     for status in ("done", "skipped"):

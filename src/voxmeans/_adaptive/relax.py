@@ -11,6 +11,7 @@ from voxmeans._jit import helper, kernel
 from voxmeans._simd import aligned_zeros, lanes_of, load, store, where
 
 N_SWEEPS = 12
+_STRIP = 1024
 
 _NO_SMOOTHING = gaussian_taps((0, 0, 0))
 
@@ -54,24 +55,23 @@ def memberships(
     values: np.ndarray, valid: np.ndarray | None, classes: Classes, strengths: Strengths
 ) -> np.ndarray:
     """The (k, z, y, x) class probabilities of (channel, z, y, x) values; 0 where not valid."""
-    return _Field(values, valid, classes, strengths, None).relaxed()
+    return _Field(values, valid, classes, strengths, None).relaxed(N_SWEEPS)
 
 
 def smoothed_choices(
-    log_odds: np.ndarray, valid: np.ndarray | None, strengths: Strengths
+    log_odds: np.ndarray, valid: np.ndarray | None, strengths: Strengths, n_sweeps: int = N_SWEEPS
 ) -> np.ndarray:
     """Class probabilities from (k, z, y, x) log odds for each voxel and the neighbours' votes."""
     k = len(log_odds)
     classes = Classes(np.empty((k, 0)), np.zeros(k), np.zeros(k))
-    return _Field(log_odds[:0], valid, classes, strengths, log_odds).relaxed()
+    return _Field(log_odds[:0], valid, classes, strengths, log_odds).relaxed(n_sweeps)
 
 
 def likeliest(shares: np.ndarray) -> np.ndarray:
     """Labels from 1 for (k, z, y, x) shares."""
-    labels, best = np.ones(shares.shape[1:], np.min_scalar_type(len(shares))), shares[0]
-    for label, share in enumerate(shares[1:], start=2):
-        np.maximum(labels, (share > best) * labels.dtype.type(label), out=labels)
-        best = np.maximum(best, share)
+    labels = np.empty(shares.shape[1:], np.min_scalar_type(len(shares)))
+    table = np.ascontiguousarray(shares).reshape(len(shares), -1)
+    _find_likeliest(table, np.empty(_STRIP, np.float32), labels.reshape(-1))
     return labels
 
 
@@ -106,12 +106,12 @@ class _Field:
         self.shares = canvas.planes(k)
         self.work = aligned_zeros((k + n_channels, canvas.slice), np.float32)
 
-    def relaxed(self) -> np.ndarray:
+    def relaxed(self, n_sweeps: int) -> np.ndarray:
         s, canvas = self.strengths, self.canvas
         # The first sweep has no neighbours to go by, and takes the data as it is.
         self._sweep(_NO_SMOOTHING, _NO_SMOOTHING, (0, s.caution * s.variance, 0, 0, 1, 1))
         self.correction[:] = 0
-        for _ in range(N_SWEEPS if any(s.blur) or s.smoothing else 0):
+        for _ in range(n_sweeps if any(s.blur) or s.smoothing else 0):
             _find_residual(
                 *(self.data, self.fitted, self.weight[0], self.blur),
                 *(canvas.row, canvas.scratch, self.work[0], self.residual),
@@ -137,6 +137,18 @@ def _exp(power: Any) -> Any:
     for _ in range(5):
         result *= result
     return result
+
+
+@kernel
+def _find_likeliest(shares: np.ndarray, best: np.ndarray, labels: np.ndarray) -> None:
+    for first in range(0, len(labels), _STRIP):
+        out = labels[first : first + _STRIP]
+        for j in range(len(shares)):
+            row = shares[j, first : first + _STRIP]
+            for i in range(len(row)):
+                wins = (j == 0) | (row[i] > best[i])
+                best[i] = row[i] if wins else best[i]
+                out[i] = j + 1 if wins else out[i]
 
 
 @kernel

@@ -70,6 +70,7 @@ class LazyArray(ABC):
     def __eq__(self, other: object) -> bool:
         raise TypeError("A lazy array cannot be compared; take numpy.asarray of it, or of a slice.")
 
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
     __hash__ = object.__hash__
 
     def __getitem__(self, key: Any) -> "LazyArray":

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -48,6 +49,7 @@ def main() -> None:
     # Numba's import makes many objects that live to the end; looking through them takes a third
     # of a short run.
     gc.set_threshold(500_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job's time limit cleans up too
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

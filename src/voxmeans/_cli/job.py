@@ -34,7 +34,8 @@ def run(
     for path in outputs.paths:
         check_output(path, overwrite=overwrite, resume=origin)
     runner, notes = Runner(settings.workers, progress), set()
-    with resources.scratch_for(outputs.labels, runner) as scratch, ExitStack() as written:
+    with ExitStack() as held:
+        scratch = resources.Scratch(outputs.labels, runner, held)
         scan = inputs.read(source, settings)
         _check_formats(scan, outputs)
         n_axes = scan.data.ndim - bool(scan.channel_axis)
@@ -45,7 +46,7 @@ def run(
 
         def write(name: str, values: list[Array]) -> list[Array]:
             """One array for each frame."""
-            stored, remark = written.enter_context(
+            stored, remark = held.enter_context(
                 writing(
                     getattr(outputs, name),
                     values[0] if scan.time_axis is None else stacked(values),

@@ -30,8 +30,10 @@ def _files_in(path: Path) -> list[Path]:
 
 
 def stamp(paths: Iterable[Path]) -> str:
-    """Of the names, sizes and dates: a large input would take too long to read for this."""
-    marks = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in paths]
+    """Of the paths, sizes and dates: a large input would take too long to read for this."""
+    marks = [
+        (str(path.resolve()), (status := path.stat()).st_size, status.st_mtime_ns) for path in paths
+    ]
     return hashlib.sha256(repr(marks).encode()).hexdigest()
 
 

@@ -1,11 +1,13 @@
 """Where a run computes, and where it keeps what does not fit in memory."""
 
+import logging
 import shutil
 import sys
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from voxmeans._arrays.kinds import Array, is_deferred
@@ -15,7 +17,7 @@ from voxmeans._arrays.tasks import rereads
 from voxmeans._atomic import worded
 from voxmeans._blocks import Runner, Workers
 from voxmeans.io._errors import naming, require
-from voxmeans.io._staging import is_slices
+from voxmeans.io._staging import is_slices, owned
 from voxmeans.io._streaming import is_large
 
 _CONNECT_SECONDS = 10
@@ -31,6 +33,8 @@ def workers_of(threads: int | None, scheduler: str | None) -> Iterator[Workers]:
         return
     with naming("reach", scheduler):
         distributed = require("distributed", extra="dask")
+    for name in ("distributed", "asyncio", "tornado"):  # their tracebacks would bury our error
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -53,8 +57,9 @@ def workers_of(threads: int | None, scheduler: str | None) -> Iterator[Workers]:
 class Scratch:
     """A hidden folder beside the output, which the workers of a cluster can reach too."""
 
-    folder: Path
+    output: Path
     runner: Runner
+    held: ExitStack  # removes the folder when it closes
 
     def ready(self, array: Array, ndim: int) -> Array:
         """In memory if small; else as it is stored, or unpacked if blocks cost much to read."""
@@ -73,18 +78,19 @@ class Scratch:
         return projections if is_cheap else self.kept(projections)
 
     def kept(self, array: Array, stage: str = "Unpacking") -> Array:
-        with worded(self.folder):
-            self.folder.mkdir(exist_ok=True)
-            return spooled(array, self.folder, self.runner, stage)
+        with worded(self.output):
+            return spooled(array, self._claimed, self.runner, stage)
 
+    @cached_property
+    def folder(self) -> Path:
+        """Its name follows the output's, so that a rerun clears what a killed run left."""
+        beside = (self.output.parent if is_slices(self.output) else self.output).resolve()
+        return beside.with_name(f".{beside.name[-200:]}.scratch")
 
-@contextmanager
-def scratch_for(output: Path, runner: Runner) -> Iterator[Scratch]:
-    """Its name follows the output's, so that a rerun clears what a killed run left."""
-    output = (output.parent if is_slices(output) else output).absolute()
-    folder = output.with_name(f".{output.name[-200:]}.scratch")
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        yield Scratch(folder, runner)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    @cached_property
+    def _claimed(self) -> Path:
+        self.held.enter_context(owned(self.folder, self.output))
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+        self.held.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        return self.folder

@@ -58,7 +58,7 @@ def run(source: Path, command: str, values: Values) -> None:
             values | {"workers": workers},
             Runner(workers, held.enter_context(display.progress())),
         )
-        scratch = held.enter_context(resources.scratch_for(values["output"], runner))
+        scratch = resources.Scratch(values["output"], runner, held)
         sinogram, geometry, notes = beamline.prepared(projections, values, scratch)
         if is_large(4 * math.prod(shape)) and len(shape) == 3:  # few views can make many voxels
             sinogram = as_lazy(sinogram)

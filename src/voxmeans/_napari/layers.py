@@ -7,6 +7,7 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 import voxmeans
+from voxmeans._axes import ChannelAxis
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -18,7 +19,8 @@ def arguments(image: Image, mask: Labels | None) -> dict[str, Any]:
             f"{image.name} has {image.ndim} axes; split the stack, or use the voxmeans command, "
             "which takes time series."
         )
-    values, channel_axis = _values(image), None
+    channel_axis: ChannelAxis = None
+    values = _values(image)
     if image.rgb:
         is_picture = values.dtype == np.uint8 and image.ndim == 2  # then alpha 0 is masked
         values, channel_axis = (values, "auto") if is_picture else (values[..., :3], -1)

@@ -57,7 +57,7 @@ def _deferred(scan: Scan, name: str, read_one: Callable[[Path], Scan], file: Pat
     values, file = getattr(scan, name), file.absolute()
     if values is None:
         return None
-    return Decoded((), values.shape, values.dtype, lambda _: getattr(read_one(file), name))
+    return Decoded(values.shape, values.dtype, lambda: getattr(read_one(file), name))
 
 
 def _in_order(files: list[Path]) -> list[Path]:

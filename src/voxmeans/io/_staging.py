@@ -1,16 +1,18 @@
-"""A Zarr store or a folder of numbered slices appears, like a file, whole or not at all."""
+"""A long output grows in a work folder that one run owns, and appears whole or not at all."""
 
-import fnmatch
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from voxmeans._atomic import EXISTS, atomic_path, check_destination, check_folder, worded
 from voxmeans.io._formats import ZARR, format_named, is_store
+
+_SLICES_WORK = ".slices.partial"
 
 
 def is_slices(path: Path) -> bool:
@@ -24,72 +26,100 @@ def is_unfinished(path: Path) -> bool:
 def check_output(path: Path, *, overwrite: bool, resume: Any = None) -> None:
     """Raise the OSError that `staged` would."""
     if is_slices(path):
-        folder = path.parent
-        check_folder(folder.absolute())
-        names = [entry.name for entry in folder.iterdir()] if folder.exists() else []
-        if not all(
-            fnmatch.fnmatchcase(name, _as_glob(path)) and (folder / name).is_file()
-            for name in names
-        ):
-            raise FileExistsError(
-                f"Cannot write {path}: its folder holds other files; give the slices a new folder."
-            )
-        if names and not overwrite:
-            raise FileExistsError(f"Cannot write {path}: {EXISTS}")
+        check_folder(path if path.parent.exists() else path.parent)
+        exists = bool(_old_slices(path))
     elif format_named(path) is ZARR:
         check_folder(path)
-        if os.path.lexists(path) and not is_store(path):
+        if (exists := os.path.lexists(path)) and not is_store(path):
             raise FileExistsError(
                 f"Cannot write {path}: it exists, and is no Zarr store; choose another name."
             )
-        if os.path.lexists(path) and not overwrite:
-            raise FileExistsError(f"Cannot write {path}: {EXISTS}")
         if resume is not None:
             _can_resume(path, overwrite, resume)
     else:
         check_destination(path, overwrite=overwrite)
+        return
+    if exists and not overwrite:
+        raise FileExistsError(f"Cannot write {path}: {EXISTS}")
 
 
 @contextmanager
-def staged(path: Path, *, overwrite: bool, resume: Any = None) -> Iterator[Path]:
+def owned(folder: Path, output: Path) -> Iterator[None]:
+    """Keep other runs out of a work folder. The system frees the lock if this one is killed."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder.with_name(f".{folder.name.lstrip('.')}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise FileExistsError(
+            f"Cannot write {output}: another run is writing it; wait for that, or stop it."
+        ) from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows cannot remove an open file
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+@contextmanager
+def staged(path: Path, *, is_long: bool, overwrite: bool, resume: Any = None) -> Iterator[Path]:
     """Give a temporary name for any output, and move what is written there to `path`.
 
     With `resume`, an unfinished Zarr store is kept, and taken up again by a call with the same.
     """
     is_zarr = format_named(path) is ZARR
-    if not (is_zarr or is_slices(path)):
+    if not (is_long or is_zarr or is_slices(path)):
         with atomic_path(path, overwrite=overwrite) as temporary:
             yield temporary
         return
+    resume = resume if is_zarr else None
     check_output(path, overwrite=overwrite, resume=resume)
-    final, is_kept = (path if is_zarr else path.parent).absolute(), is_zarr and resume is not None
-    work = _partial(final) if is_kept else final.with_name(f".{os.urandom(8).hex()}.partial")
-    try:
-        with worded(path):
-            if not (is_kept and _can_resume(path, overwrite, resume)):
-                shutil.rmtree(work, ignore_errors=True)
-                work.mkdir()
-                with atomic_path(work / "run.json", overwrite=False) as record:
-                    record.write_text(json.dumps(resume))
-            new = work / f"unfinished.{final.name[-32:]}"
-            yield new if is_zarr else new / path.name
+    if is_slices(path):
+        with worded(path), _folder_for(path), _work(path.parent / _SLICES_WORK, path) as work:
+            yield (new := work / "new" / path.name)
             check_output(path, overwrite=overwrite)
-            (work / "run.json").write_text("null")  # what follows cannot be resumed
-            is_kept = False
-            if os.path.lexists(final):
-                final.rename(work / "old")
-            try:
-                new.rename(final)
-            finally:
-                if not final.exists() and os.path.lexists(work / "old"):
-                    (work / "old").rename(final)
+            _replace_slices(new.parent, path)
+        return
+    final = path.resolve() if is_zarr else path.absolute()
+    folder = final.with_name(f".{final.name[-200:]}.partial") if resume is None else _partial(path)
+    with worded(path), _work(folder, path, overwrite, resume) as work:
+        yield (new := work / f"unfinished.{path.name[-32:]}")
+        check_output(path, overwrite=overwrite)
+        (work / "run.json").write_text("null")  # what follows cannot be resumed
+        _swap(new, final, work / "old")
+
+
+@contextmanager
+def _work(folder: Path, path: Path, overwrite: bool = False, resume: Any = None) -> Iterator[Path]:
+    """Its name follows the output's, so that a rerun clears, or takes up, what a kill left."""
+    with owned(folder, path):
+        if resume is None or not _can_resume(path, overwrite, resume):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            with atomic_path(folder / "run.json", overwrite=False) as record:
+                record.write_text(json.dumps(resume))
+        try:
+            yield folder.absolute()
+        finally:
+            if not any(folder.glob("done*/*")) or (folder / "run.json").read_text() == "null":
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _swap(new: Path, final: Path, old: Path) -> None:
+    """A folder cannot replace another in one step."""
+    if final.is_dir():
+        final.rename(old)
+    try:
+        new.replace(final)
     finally:
-        if not (is_kept and any(work.glob("done*/*"))):
-            shutil.rmtree(work, ignore_errors=True)
+        if old.exists() and not final.exists():
+            old.rename(final)
 
 
 def _partial(path: Path) -> Path:
-    return path.with_name(f"{path.name}.partial")
+    return path.resolve().with_name(f"{path.name}.partial")
 
 
 def _can_resume(path: Path, overwrite: bool, resume: Any) -> bool:
@@ -102,12 +132,39 @@ def _can_resume(path: Path, overwrite: bool, resume: Any) -> bool:
         return True
     if not overwrite:
         raise FileExistsError(
-            f"Cannot write {path}: {work} holds an unfinished run from other settings or another "
-            "input; repeat that run, or to start anew "
+            f"Cannot write {path}: {work.name} holds an unfinished run from other settings or "
+            "another input; repeat that run, or to start anew "
             "pass overwrite=True (--force on the command line)."
         )
     return False
 
 
-def _as_glob(path: Path) -> str:
-    return path.name.replace("[", "[[]").replace("?", "[?]").replace("*", "[0-9]*")
+@contextmanager
+def _folder_for(pattern: Path) -> Iterator[None]:
+    is_new = not pattern.parent.exists()
+    pattern.parent.mkdir(exist_ok=True)
+    try:
+        yield
+    finally:
+        if is_new and not any(pattern.parent.iterdir()):
+            pattern.parent.rmdir()
+
+
+def _old_slices(pattern: Path) -> list[Path]:
+    """Refuse a folder with any other file, which might be taken for a slice or be lost."""
+    ours = re.compile(r"\d{4,}".join(map(re.escape, pattern.name.split("*"))))
+    files = sorted(pattern.parent.glob("[!.]*"))
+    if not all(ours.fullmatch(file.name) and file.is_file() for file in files):
+        raise FileExistsError(
+            f"Cannot write {pattern}: its folder holds other files; give the slices a new folder."
+        )
+    return files
+
+
+def _replace_slices(source: Path, pattern: Path) -> None:
+    """The outer slices go last and come first: meanwhile, a reader finds a gap and refuses."""
+    old, new = _old_slices(pattern), sorted(source.iterdir())
+    for file in (*old[2:-1], *old[2:][-1:], *old[:2]):
+        file.unlink()
+    for file in (*new[2:][-1:], *new[:2], *new[2:-1]):
+        file.rename(pattern.with_name(file.name))

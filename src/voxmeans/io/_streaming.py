@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from voxmeans._arrays.lazy import LazyArray, View
-from voxmeans._blocks import Box, Shape, shape_of
+from voxmeans._blocks import Box, Shape
 from voxmeans.io._errors import decoding, naming
 
 LEAST_BYTES = 64 << 20  # less is simply read whole
@@ -29,16 +29,10 @@ class Named(View):
 
 
 class Decoded(LazyArray):
-    """Planes that can only be decoded whole. `decode` takes a plane's number."""
+    """A picture that can only be decoded whole."""
 
-    def __init__(
-        self, outer: Shape, plane: Shape, dtype: np.dtype, decode: Callable[[int], np.ndarray]
-    ) -> None:
-        self.shape, self.dtype, self.grain = outer + plane, dtype, (1,) * len(outer) + plane
-        self._numbers, self._decode = np.arange(np.prod(outer, dtype=int)).reshape(outer), decode
+    def __init__(self, shape: Shape, dtype: np.dtype, decode: Callable[[], np.ndarray]) -> None:
+        self.shape, self.dtype, self.grain, self._decode = shape, dtype, shape, decode
 
     def read(self, box: Box) -> np.ndarray:
-        values, n = np.empty(shape_of(box), self.dtype), self._numbers.ndim
-        for index, number in np.ndenumerate(self._numbers[box[:n]]):
-            values[index] = self._decode(int(number)).reshape(self.shape[n:])[box[n:]]
-        return values
+        return self._decode()[box]

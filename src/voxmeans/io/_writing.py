@@ -52,7 +52,7 @@ def writing(
         overwrite=overwrite,
         resume=resume,
     )
-    with staged(path, overwrite=overwrite, resume=resume) as temporary:
+    with staged(path, is_long=is_deferred(data), overwrite=overwrite, resume=resume) as temporary:
         with naming("write", path):
             file_format, remark, shape = writable_format(path), None, data.shape
             if channel_axis == -1 and shape[-1] == 1:

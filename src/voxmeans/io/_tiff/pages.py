@@ -1,6 +1,7 @@
 """The pages of a TIFF file as one array, left on disk wherever that pays."""
 
-from functools import partial
+import itertools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from voxmeans._arrays.kinds import Array
-from voxmeans._arrays.lazy import require_memory
+from voxmeans._arrays.lazy import LazyArray, require_memory
 from voxmeans._arrays.stored import StoredArray
+from voxmeans._blocks import Box, Shape, moved, shape_of, whole_box, within
 from voxmeans.io._errors import TRUNCATED, Refusal
-from voxmeans.io._streaming import Decoded, is_large
+from voxmeans.io._streaming import is_large
 
 
 def stored_values(series: list[TiffPageSeries]) -> tuple[Array, str]:
@@ -44,12 +46,56 @@ def _of_pages(shape: tuple[int, ...], pages: list[Any]) -> Array:
     plane = pages[0].keyframe
     if all(page.keyframe.is_final and page.is_contiguous for page in pages):
         return _plain(shape, plane, [(page, page.dataoffsets[0]) for page in pages])
-    require_memory(3 * plane.nbytes)
-    n_outer = next(n for n in range(len(shape)) if np.prod(shape[:n]) == len(pages))
-    places = [(_path_of(page), page.offset) for page in pages]
-    values = Decoded(shape[:n_outer], shape[n_outer:], plane.dtype, partial(_decoded, places))
-    _decoded(places, 0)  # a missing codec shows now
-    return values
+    outer = shape[: next(n for n in range(len(shape)) if np.prod(shape[:n]) == len(pages))]
+    values = _Packed(outer, plane, [(_path_of(page), page.offset) for page in pages])
+    require_memory(3 * math.prod(values.grain) * values.dtype.itemsize)
+    values.read((slice(0, 1),) * values.ndim)  # a missing codec shows now
+    return values.reshape(shape)
+
+
+class _Packed(LazyArray):
+    """Compressed pages. Small ones are decoded whole, and large ones by strip or tile."""
+
+    def __init__(self, outer: Shape, plane: Any, places: list[tuple[Path, int]]) -> None:
+        self.shape, self.dtype, self._places = outer + plane.shaped, plane.dtype, places
+        self._numbers = np.arange(len(places)).reshape(outer)
+        rows = (1, min(plane.rowsperstrip, plane.imagelength), plane.imagewidth)
+        tile = (plane.tiledepth, plane.tilelength, plane.tilewidth) if plane.is_tiled else rows
+        self._segment = (1, *tile, plane.shaped[-1]) if is_large(4 * plane.nbytes) else plane.shaped
+        self.grain = (1,) * len(outer) + self._segment
+
+    def read(self, box: Box) -> np.ndarray:
+        values, n = np.zeros(shape_of(box), self.dtype), self._numbers.ndim
+        for index, number in np.ndenumerate(self._numbers[box[:n]]):
+            path, offset = self._places[number]
+            with TiffFile(path) as tiff:
+                tiff.filehandle.seek(offset)
+                page = TiffPage(tiff, index=int(number))
+                if self._segment == page.shaped:
+                    values[index] = page.asarray(squeeze=False)[box[n:]]
+                else:
+                    self._decode(page, box[n:], values[index])
+        return values
+
+    def _decode(self, page: Any, box: Box, out: np.ndarray) -> None:
+        counts = -(-np.array(page.shaped) // self._segment)
+        spans = (
+            range(p.start // n, -(-p.stop // n)) for p, n in zip(box, self._segment, strict=True)
+        )
+        for place in itertools.product(*spans):
+            number, file = int(np.ravel_multi_index(place, counts)), page.parent.filehandle
+            file.seek(page.dataoffsets[number])
+            packed = file.read(page.databytecounts[number]) or None  # a tile may be left out
+            segment = page.decode(packed, number, jpegtables=page.jpegtables)[0]
+            if segment is not None:
+                own = moved(
+                    whole_box((1, *segment.shape)), tuple(np.multiply(place, self._segment))
+                )
+                both = tuple(
+                    slice(max(a.start, b.start), min(a.stop, b.stop))
+                    for a, b in zip(own, box, strict=True)
+                )
+                out[within(both, box)] = segment[np.newaxis][within(both, own)]
 
 
 def _plain(shape: tuple[int, ...], plane: Any, starts: list[tuple[Any, int]]) -> StoredArray:
@@ -62,10 +108,3 @@ def _plain(shape: tuple[int, ...], plane: Any, starts: list[tuple[Any, int]]) ->
 
 def _path_of(page: Any) -> Path:
     return Path(page.parent.filehandle.path)
-
-
-def _decoded(places: list[tuple[Path, int]], number: int) -> np.ndarray:
-    path, offset = places[number]
-    with TiffFile(path) as tiff:
-        tiff.filehandle.seek(offset)
-        return TiffPage(tiff, index=number).asarray()

@@ -13,6 +13,7 @@ from voxmeans._blocks import Box
 from voxmeans.io._axis_roles import ordered
 from voxmeans.io._colour import colour_scan
 from voxmeans.io._errors import MAX_BYTES, Refusal, check_claimed_size
+from voxmeans.io._formats import is_store
 from voxmeans.io._grid import world_affine
 from voxmeans.io._note import NOTE_KEY, with_array_note, with_note
 from voxmeans.io._scan import Scan
@@ -22,12 +23,16 @@ _AXIS_LETTERS = {"time": "T", "channel": "C"}
 
 
 class Chunked(LazyArray):
-    def __init__(self, array: zarr.Array) -> None:
+    def __init__(self, array: Any) -> None:
         self._array, self.grain = array, array.chunks
         self.shape, self.dtype = array.shape, array.dtype.newbyteorder("=")
 
     def read(self, box: Box) -> np.ndarray:
-        return np.asarray(self._array[box], self.dtype)
+        values, place = np.asarray(self._array[box], self.dtype), self._array.store_path
+        # A chunk that is not there reads as zeros; so does every one, if the store has gone.
+        if not is_store(place.store.root / place.path):
+            raise FileNotFoundError("the store was moved, or its disk is gone")
+        return values
 
 
 def read(path: Path, *, as_labels: bool) -> Scan:

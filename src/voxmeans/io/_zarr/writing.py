@@ -121,17 +121,21 @@ def _filled(
     done = path.parent.absolute() / f"done{name}"
     done.mkdir(exist_ok=True)
 
-    def record_of(box: Box) -> Path:
-        return done / "_".join(f"{part.start}-{part.stop}" for part in box)
+    def chunks_in(box: Box) -> Box:
+        return tuple(
+            slice(p.start // n, -(-p.stop // n)) for p, n in zip(box, array.chunks, strict=True)
+        )
 
     def write_task(box: Box, values: np.ndarray) -> int:
         array[box] = values
-        record_of(box).touch()
+        (done / "_".join(f"{part.start}-{part.stop}" for part in chunks_in(box))).touch()
         return int(values.max()) if values.dtype.kind == "u" else 0
 
-    jobs = [
-        (box, box) for box in task_boxes(data, array.chunks, runner) if not record_of(box).exists()
-    ]
+    is_done = np.zeros(array.cdata_shape, bool)
+    for record in done.glob("[0-9]*"):
+        is_done[*(slice(*map(int, span.split("-"))) for span in record.name.split("_"))] = True
+    boxes = task_boxes(data, array.chunks, runner)
+    jobs = [(box, box) for box in boxes if not is_done[chunks_in(box)].all()]
     highest = max(each_task(write_task, [data], jobs, runner, "Writing"), default=0)
     for leftover in (path / name).rglob("*.partial"):  # of a chunk that a kill cut short
         leftover.unlink()
