@@ -1,5 +1,7 @@
-"""Draw docs/pictures/gallery.png: three features side by side, with nothing set but k."""
+"""Draw the pictures in docs: three features side by side with nothing set but k, and the cover."""
 
+import contextlib
+import tempfile
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -9,9 +11,10 @@ from PIL import Image
 from skimage import data
 
 import voxmeans
+from voxmeans._cli import run
 
 FEATURES = ("intensity", "histogram", "texture")
-PICTURES = Path(__file__).parent.parent / "docs" / "pictures"
+PICTURES = Path(__file__).resolve().parent.parent / "docs" / "pictures"
 
 
 def cases():
@@ -50,5 +53,14 @@ def main():
     Image.open(path).convert("RGB").quantize(128).save(path, optimize=True)
 
 
+def cover():
+    """The README's picture is the command's own preview."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        run(["phantom", "rock", "-o", "rock.tif", "--shape", "32,200,360"])
+        run(["segment", "rock.tif", "-o", "labels.tif", "--preview", "look.png"])
+        Image.open("look.png").quantize(96).save(PICTURES / "rock.png", optimize=True)
+
+
 if __name__ == "__main__":
     main()
+    cover()

@@ -8,11 +8,11 @@ import numpy as np
 from voxmeans._arrays.kinds import Array
 from voxmeans._arrays.passes import Lattice, each_box
 from voxmeans._arrays.tasks import loose_boxes
-from voxmeans._block import read_only
 from voxmeans._blocks import NO_HALO, Box, Runner, shape_of
 from voxmeans._jit import helper, kernel
 from voxmeans._simd import bits_of, count_bits, lane_sum, lanes_of, load, lowest_bit, where
 from voxmeans._volume import Volume
+from voxmeans._volume_block import read_only
 
 MAX_LABEL = 65535
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from voxmeans._adaptive_kmeans import fit_adaptive
 from voxmeans._axes import ChannelAxis
 from voxmeans._blocks import Runner
 from voxmeans._clustering.valleys import count_peaks
-from voxmeans._grid_kmeans import fit_grid
-from voxmeans._kmeans import fit_kmeans
+from voxmeans._methods.adaptive import fit_adaptive
+from voxmeans._methods.grid import fit_grid
+from voxmeans._methods.kmeans import fit_kmeans
 from voxmeans._model import Model
 from voxmeans._options import Options
 from voxmeans._problem import Problem

@@ -3,11 +3,11 @@
 import numpy as np
 
 from voxmeans._arrays.kinds import Array
-from voxmeans._block import Block, BlockLabeller
 from voxmeans._blocks import NO_HALO, Runner, Shape
 from voxmeans._features.space import Space, block_size
 from voxmeans._jit import kernel
 from voxmeans._volume import Filler, Volume
+from voxmeans._volume_block import Block, BlockLabeller
 
 _STRIP = 4096
 

@@ -7,12 +7,12 @@ from functools import reduce
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Box, Runner
 from voxmeans._jit import kernel
 from voxmeans._sample import draw_sample
 from voxmeans._simd import bits_of, lanes_of, load, lowest_bit, store, where
 from voxmeans._volume import NothingValidError, Volume
+from voxmeans._volume_block import Block
 
 MAX_DISTINCT = 1 << 16
 

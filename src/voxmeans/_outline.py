@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Box, Runner
 from voxmeans._coarse import Coarse
 from voxmeans._padding import Padding
 from voxmeans._volume import Volume
+from voxmeans._volume_block import Block
 
 _ON_THE_RIM = 0.25  # the solid's share of the rim, over its share of the image
 _LEAST_SURROUNDINGS = 0.03  # of the image

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Runner
 from voxmeans._coarse import Coarse, faces
 from voxmeans._volume import Volume
+from voxmeans._volume_block import Block
 
 _WHOLE_FACE = 0.8  # a disc that touches a face leaves this much of it
 _MOST_ENCLOSED = 0.25

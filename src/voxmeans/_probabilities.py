@@ -7,7 +7,6 @@ import numpy as np
 from voxmeans._adaptive.adaptation import BlockShares, on_grid
 from voxmeans._adaptive.relax import Strengths, likeliest, smoothed_choices
 from voxmeans._arrays.kinds import Array
-from voxmeans._block import Block, BlockLabeller
 from voxmeans._blocks import Runner, Shape
 from voxmeans._features.space import Space
 from voxmeans._jit import kernel
@@ -15,6 +14,7 @@ from voxmeans._label import label_blocks
 from voxmeans._texture.classes import Textures
 from voxmeans._texture.interpolation import CellValues
 from voxmeans._volume import Filler, Volume
+from voxmeans._volume_block import Block, BlockLabeller
 
 _BLOCK_BYTES = 64 << 20
 _PRIOR_SWEEPS = 2  # the votes are weak: ten more sweeps change about one label in a thousand

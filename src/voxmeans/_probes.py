@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Runner, Shape, start_of
 from voxmeans._jit import helper, kernel
 from voxmeans._sample import draw_sample
 from voxmeans._volume import Volume
+from voxmeans._volume_block import Block
 
 BLOCK_SIZE = 1 << 22
 _REACH = 2

@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Runner, Shape, start_of
 from voxmeans._jit import helper, kernel
 from voxmeans._probes import BLOCK_SIZE, Probes, joined, probe
 from voxmeans._volume import Volume
+from voxmeans._volume_block import Block
 
 _WELL_SAMPLED = 0.1  # with this share probed, any patch that counts has probes in it
 _COMMON = 24  # flat probes, with which a phase shows by itself

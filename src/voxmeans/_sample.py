@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import NO_HALO, Box, Runner, Shape, shape_of
 from voxmeans._jit import kernel
 from voxmeans._volume import NothingValidError, Volume
+from voxmeans._volume_block import Block
 
 _JITTERS = 1 << 14
 _MOST_TRIED = 1 << 24  # positions

@@ -1,6 +1,6 @@
 """`fit` and `segment`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -10,6 +10,7 @@ from voxmeans._blocks import Progress, Runner, Workers
 from voxmeans._fit import open_problem, solve
 from voxmeans._model import Model
 from voxmeans._options import Features, Options, Seed
+from voxmeans._problem import Problem
 
 
 def fit(
@@ -98,25 +99,7 @@ def fit(
     >>> voxmeans.fit([[10, 12], [90, 94]], 2, method="kmeans").centers.tolist()
     [[11.0], [92.0]]
     """
-    options = Options.checked(
-        n_clusters,
-        method,
-        features,
-        radius,
-        n_bins,
-        init,
-        grid_size,
-        max_num_iter,
-        rng,
-        smoothing,
-        blur,
-        noise,
-        shading,
-        skip_padding,
-    )
-    return solve(
-        open_problem(image, mask, spacing, channel_axis, options, Runner(workers, progress))
-    )
+    return solve(_problem(**locals()))
 
 
 def segment(
@@ -161,23 +144,22 @@ def segment(
     >>> voxmeans.segment([[10, 12], [90, 94]], 2, method="kmeans").tolist()
     [[1, 1], [2, 2]]
     """
-    options = Options.checked(
-        n_clusters,
-        method,
-        features,
-        radius,
-        n_bins,
-        init,
-        grid_size,
-        max_num_iter,
-        rng,
-        smoothing,
-        blur,
-        noise,
-        shading,
-        skip_padding,
-    )
-    problem = open_problem(image, mask, spacing, channel_axis, options, Runner(workers, progress))
+    problem = _problem(**locals())
     model = solve(problem)
     labels = model._label(problem.volume, problem.runner, lambda: problem.scene)
     return (labels, model) if return_model else labels
+
+
+def _problem(
+    image: ArrayLike,
+    mask: ArrayLike | None,
+    spacing: ArrayLike | None,
+    channel_axis: ChannelAxis,
+    workers: Workers,
+    progress: Progress | None,
+    return_model: bool = False,
+    **options: Any,
+) -> Problem:
+    """From the arguments of `fit` or of `segment`, by name."""
+    checked, runner = Options.checked(**options), Runner(workers, progress)
+    return open_problem(image, mask, spacing, channel_axis, checked, runner)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Box, Runner
 from voxmeans._clustering.lloyd import Partition, Points, assign
 from voxmeans._features.base import Setup
@@ -17,6 +16,7 @@ from voxmeans._options import DEFAULT_RADIUS, Options
 from voxmeans._sample import draw_sample, spread_indices
 from voxmeans._texture.survey import Survey
 from voxmeans._volume import Volume
+from voxmeans._volume_block import Block
 
 _LEAST_SAMPLE = 4096
 _MOST_SAMPLE = 16384

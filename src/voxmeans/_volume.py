@@ -14,7 +14,6 @@ from voxmeans._arrays.passes import each_box, gather, loaded
 from voxmeans._arrays.recipe import Recipe
 from voxmeans._arrays.tasks import loose_boxes
 from voxmeans._axes import ChannelAxis, find_channel_axis
-from voxmeans._block import Block, read_only, refuse_vast_values
 from voxmeans._blocks import (
     NO_HALO,
     Box,
@@ -27,6 +26,7 @@ from voxmeans._blocks import (
     whole_box,
 )
 from voxmeans._checks import positive_number
+from voxmeans._volume_block import Block, read_only, refuse_vast_values
 
 Spacing = tuple[float, ...]
 Result = TypeVar("Result")

@@ -10,9 +10,9 @@ from voxmeans._adaptive.relax import Strengths, memberships
 from voxmeans._adaptive.rules import MAX_WIDTH
 from voxmeans._adaptive.scene import Scene, unshaded
 from voxmeans._adaptive.shading import Field, rematched
-from voxmeans._block import Block
 from voxmeans._blocks import Shape
 from voxmeans._volume import Spacing, Volume
+from voxmeans._volume_block import Block
 
 # Gives the (k, z, y, x) class probabilities of a block's core.
 BlockShares = Callable[[Block], np.ndarray]

@@ -12,11 +12,11 @@ from voxmeans._adaptive.pilot import Tile, floored, learn, observe, tile_boxes
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.rules import Overrides, classifier_for, classifier_of, contrast_of
 from voxmeans._adaptive.scene import Scene, unshaded
-from voxmeans._block import Block
 from voxmeans._blocks import Runner, one_blas_thread
 from voxmeans._clustering.gaps import squared_gaps
 from voxmeans._probes import Probes
 from voxmeans._volume import Spacing, Volume
+from voxmeans._volume_block import Block
 
 N_ROUNDS = 3
 

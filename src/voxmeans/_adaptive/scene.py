@@ -7,11 +7,11 @@ import numpy as np
 
 from voxmeans._adaptive.shading import Field, estimate_field
 from voxmeans._arrays.kinds import Array
-from voxmeans._block import Block
 from voxmeans._blocks import Runner, one_blas_thread
 from voxmeans._phases import groups_of
 from voxmeans._probes import Probes, take_probes
 from voxmeans._volume import Filler, Volume
+from voxmeans._volume_block import Block
 
 _PROBES = 1 << 15
 _BLOCK_SIZE = 1 << 20

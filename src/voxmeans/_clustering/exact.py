@@ -22,7 +22,7 @@ def optimal_classes(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarr
 def _partition(
     moments: np.ndarray, k: int, most: float, are_single: bool
 ) -> tuple[list[int], float]:
-    """The ends of the classes, after a 0, and their cost. Each step is one value, if `are_single`."""
+    """The ends of the classes after a 0, and their cost. With `are_single`, a step is one value."""
     n = moments.shape[1] - 1
     cost = np.full(n + 1, np.inf)
     cost[0] = 0

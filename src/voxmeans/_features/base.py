@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import NO_HALO, Shape
 from voxmeans._texture.survey import Survey
 from voxmeans._volume import Spacing
+from voxmeans._volume_block import Block
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._block import Block, BlockLabeller
 from voxmeans._blocks import Shape
 from voxmeans._choices import MAX_BINS
 from voxmeans._features.base import Feature, Grid, Setup, bulk_range
 from voxmeans._features.window import least_window_sums, window_size, window_sums
 from voxmeans._jit import kernel
+from voxmeans._volume_block import Block, BlockLabeller
 
 _BINS_AT_ONCE = 16
 _CLASSES_AT_ONCE = 8

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._features.base import Feature, Grid, Setup, bulk_range
 from voxmeans._jit import helper, kernel
+from voxmeans._volume_block import Block
 
 _TOP = 65535
 _RGB_TO_XYZ = np.array(

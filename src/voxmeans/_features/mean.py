@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Shape
 from voxmeans._features.base import Feature, Grid, Setup, bulk_range
 from voxmeans._features.window import window_size, window_sums
 from voxmeans._jit import kernel
+from voxmeans._volume_block import Block
 
 _STEPS_BITS = 24
 

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._features.base import Feature, Grid, Setup
+from voxmeans._volume_block import Block
 
 
 @dataclass(frozen=True)

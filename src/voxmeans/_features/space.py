@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from voxmeans._block import Block, BlockLabeller
 from voxmeans._blocks import Runner, Shape
 from voxmeans._clustering.lloyd import Nearest, Points
 from voxmeans._features import FEATURES
@@ -19,6 +18,7 @@ from voxmeans._features.texture import Texture
 from voxmeans._jit import kernel
 from voxmeans._sample import Sample
 from voxmeans._volume import Spacing, Volume
+from voxmeans._volume_block import Block, BlockLabeller
 
 _MOST_RESCALING = 100  # beyond this, spacings are in different units
 _SAME_SCALE = 0.15  # filters are a few pixels wide, so they cannot be rescaled

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._block import Block, BlockLabeller
 from voxmeans._blocks import Shape, start_of
 from voxmeans._features.base import Feature, Grid, Setup
 from voxmeans._texture.bank import Bank
 from voxmeans._texture.interpolation import CellValues
 from voxmeans._texture.survey import Survey
 from voxmeans._texture.view import N_DIRECTIONS, Window, projected
+from voxmeans._volume_block import Block, BlockLabeller
 
 
 @dataclass(frozen=True)

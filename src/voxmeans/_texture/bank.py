@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from voxmeans._adaptive.canvas import Canvas, gaussian_taps
-from voxmeans._block import Block
 from voxmeans._blocks import Shape, shape_of, start_of
 from voxmeans._texture.filters import MAX_CELL, halved, mirror_into_gaps, n_energies, responses
+from voxmeans._volume_block import Block
 
 MAX_CHANNELS = 16
 _MOST_LEVELS = 4

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import (
     Box,
     Runner,
@@ -23,6 +22,7 @@ from voxmeans._texture.bank import MAX_CHANNELS, Bank, CellMap
 from voxmeans._texture.filters import MAX_CELL
 from voxmeans._texture.view import View, Window
 from voxmeans._volume import Spacing, Volume
+from voxmeans._volume_block import Block
 
 _FINEST_CELL = 4
 _MOST_MEANS = 10_000_000  # cells times traits

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from voxmeans._arrays.kinds import Array, as_lazy, is_deferred, mapped, stacked
 from voxmeans._arrays.lazy import LazyArray, require_memory
@@ -15,23 +14,17 @@ from voxmeans._arrays.passes import loaded
 from voxmeans._blocks import Progress, Runner, Workers
 from voxmeans._checks import one_of
 from voxmeans._choices import CT_ROUTES
-from voxmeans._clustering.evidence import Evidence
 from voxmeans._model import Model
 from voxmeans._options import check_k
 from voxmeans._segment import fit
 from voxmeans.ct._algebraic import linear_back_projection
 from voxmeans.ct._fbp import filtered_back_projection
 from voxmeans.ct._geometry import Geometry
-from voxmeans.ct._hardening import BeamHardening, fitted_levels, linearised
-from voxmeans.ct._levels import LEAST_GAP, levels_for, nearest_level, plateaus
+from voxmeans.ct._hardening import BeamHardening, linearised
+from voxmeans.ct._joint import jointly
 from voxmeans.ct._scan import Scan
-from voxmeans.ct._variation import Solver, total_variation
 
 _LEAST_FBP_GAP = 0.04  # of the highest level; ripples in a clean image are smaller
-_SURE, _POSSIBLE = 1.5, 0.2  # valley scores
-_CLEARLY_LESS = 0.8
-_PULLS = (0.01, 0.02, 0.04)
-_STEPS_PER_PULL = 30
 _JOINT_BYTES = 48  # for each voxel
 
 Keep = Callable[[Array], Array]
@@ -113,7 +106,7 @@ def segment(
     geometry: Geometry,
     n_clusters: int | Literal["auto"] = "auto",
     **options: Any,
-) -> np.ndarray:
+) -> Array:
     """Split a scanned object into its phases. It takes every option of `ct.find_phases`.
 
     Returns
@@ -159,7 +152,7 @@ def phases_of(
                 'give a smaller size, or method="fbp".'
             ) from error
         scan = replace(scan, sinogram=loaded(scan.sinogram, scan.runner))
-        volume, levels, evidence = _joint(scan.uncropped(), k)
+        volume, levels, evidence = jointly(scan.uncropped(), k)
         volume = scan.cropped(volume)
         # Its edges are nearly sharp, and it has no noise to estimate.
         gap = np.diff(levels).min(initial=np.ptp(volume) or 1)
@@ -199,51 +192,3 @@ def _distinct(levels: np.ndarray) -> np.ndarray:
     levels = levels.clip(0)
     groups = np.cumsum(np.diff(levels, prepend=levels[0]) > _LEAST_FBP_GAP * levels[-1])
     return np.bincount(groups, levels) / np.bincount(groups)
-
-
-def _joint(scan: Scan, k: int | None) -> tuple[np.ndarray, np.ndarray, Evidence | None]:
-    volume = total_variation(scan)
-    found = plateaus(volume, scan, LEAST_GAP)
-    if k:
-        return *_drawn(scan, volume, levels_for(found, k, volume)), None
-    # A doubtful peak is a phase if the sinogram is fitted clearly better with it.
-    evidence = Evidence.of_valleys(found)
-    scores = np.array(evidence.scores)
-    k, most = (1 + int((scores >= bar).sum()) for bar in (_SURE, _POSSIBLE))
-    k = max(k, min(evidence.n_clusters, 2))
-    best = _drawn(scan, volume, levels_for(found, k, volume))
-    while k < most:
-        trial = _drawn(scan, volume, levels_for(found, k + 1, volume))
-        # Two levels close together would only be fitting what is left of beam hardening.
-        is_close = np.diff(trial[1]).min() < 2 * LEAST_GAP * trial[1][-1] and scores[k - 1] < 1
-        if is_close or _misfit(scan, *trial) > _CLEARLY_LESS * _misfit(scan, *best):
-            break
-        k, best = k + 1, trial
-    return *best, evidence.revised(k)
-
-
-def _drawn(scan: Scan, volume: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Draw the pixels ever harder to the levels, and refit those."""
-    solver = Solver(scan, scan.rows(8).sinogram)
-
-    runner = scan.runner if len(volume) > 3 else Runner(1, scan.runner.progress)
-
-    def of_row(row: int, pull: float) -> np.ndarray:
-        return solver.improve(volume[row], scan.sinogram[:, row], _STEPS_PER_PULL, levels, pull)
-
-    for pull in _PULLS if len(levels) > 1 else ():
-        levels = np.sort(fitted_levels(scan, volume, levels, with_hardening=False).levels).clip(0)
-        volume = np.stack(
-            list(
-                runner.map(partial(of_row, pull=pull), range(len(volume)), "Drawing to the phases")
-            )
-        )
-    return volume, levels
-
-
-def _misfit(scan: Scan, volume: np.ndarray, levels: np.ndarray) -> float:
-    """Of the phases alone. Edge pixels are mixtures, and keep their values."""
-    phases = levels[nearest_level(volume, levels) - 1]
-    on_edge = ndimage.morphological_gradient(phases, (1, 3, 3)) > 0
-    views = [scan.projector.forward(one) for one in np.where(on_edge, volume, phases)]
-    return float(((np.stack(views, axis=1) - scan.sinogram) ** 2).sum())

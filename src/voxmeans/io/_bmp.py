@@ -1,12 +1,12 @@
 """BMP, through Pillow."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from voxmeans.io import _pillow
-from voxmeans.io._checked_file import CheckedFile
 from voxmeans.io._errors import Refusal
 from voxmeans.io._scan import Scan
 
@@ -25,5 +25,6 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
 def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
     if top_label is not None and top_label > 255:
         raise Refusal(f"BMP holds labels up to 255, not {top_label}; use .png or .tif")
-    with CheckedFile(path) as file:
-        _pillow.encode(scan.data, top_label=top_label).save(file, "BMP")
+    # Given a file, Pillow can miss that the disk is full.
+    _pillow.encode(scan.data, top_label=top_label).save(encoded := BytesIO(), "BMP")
+    path.write_bytes(encoded.getbuffer())

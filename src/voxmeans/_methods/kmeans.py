@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from voxmeans._block import Block
 from voxmeans._blocks import Runner
 from voxmeans._clustering import seeding
 from voxmeans._clustering.exact import optimal_classes
 from voxmeans._clustering.lloyd import Partition, Tally, assign, lloyd, lloyd_in_parts, tally
 from voxmeans._clustering.search import search
-from voxmeans._grid_kmeans import grid_start
 from voxmeans._levels import Levels
+from voxmeans._methods.grid import grid_start
 from voxmeans._model import Model
 from voxmeans._problem import Problem
 from voxmeans._summary import (
@@ -22,6 +21,7 @@ from voxmeans._summary import (
     table_boxes,
 )
 from voxmeans._volume import Volume
+from voxmeans._volume_block import Block
 
 # Binning costs at most three times the scatter within bins, and 1e-4 is promised.
 _MOST_SCATTER = 3e-5

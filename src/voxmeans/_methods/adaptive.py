@@ -11,11 +11,11 @@ from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.rules import classifier_for
 from voxmeans._features.intensity import Intensity
 from voxmeans._features.space import Space
-from voxmeans._kmeans import fit_kmeans
+from voxmeans._methods.kmeans import fit_kmeans
+from voxmeans._methods.texture import fit_textures
 from voxmeans._model import Model
 from voxmeans._problem import Problem
 from voxmeans._texture.fit import MOST_TEXTURES
-from voxmeans._texture_kmeans import fit_textures
 
 MOST_CLASSES = 32  # more are a quantisation, not phases
 

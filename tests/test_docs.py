@@ -1,0 +1,30 @@
+"""Run each page's `sh` and `python` blocks in order. Those marked `console` or `py` need more."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from voxmeans._cli import run
+
+ROOT = Path(__file__).parent.parent
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if BLOCK.search(page.read_text("utf-8"))
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for kind, text in BLOCK.findall(page.read_text("utf-8")):
+        if kind == "python":
+            exec(text, names)
+            continue
+        for line in text.replace("\\\n", " ").splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            assert (program, run(arguments)) == ("voxmeans", 0), line
