@@ -93,3 +93,11 @@ def test_a_matrix_that_holds_most_of_the_rim_is_not_air():
     for seed in range(12):
         pores = porous(np.random.default_rng(seed), (150, 150), 0.3)
         assert "sample_fraction" not in voxmeans.measure(2 - pores)[0]
+
+
+def test_each_of_a_few_slices_has_its_own_outline(rng):
+    radii = np.hypot(*np.ogrid[-150:150, -150:150])
+    inside = np.array([radii < radius for radius in (100, 120, 135)])
+    labels = 1 + (inside & (rng.random(inside.shape) > 0.1))
+    (pores, _) = voxmeans.measure(labels)
+    assert pores["sample_fraction"] == pytest.approx(0.1, abs=0.005)

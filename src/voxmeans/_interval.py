@@ -48,7 +48,8 @@ def traits_of(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndar
     k = model.n_clusters
     own = pairs[::2, ::2, ::2]
     on_border, seen = np.full(k + 1, 0.5), np.ones(k + 1)
-    for axis in np.flatnonzero(np.array(pairs.shape) > 1):
+    is_volume = len(pairs) > 6  # a few slices may lie far apart
+    for axis in np.flatnonzero(np.array(pairs.shape) > (1 if is_volume else np.inf, 1, 1)):
         beside = pairs[tuple(slice(int(one == axis), None, 2) for one in range(3))]
         for first, other in ((own, beside), (beside, own)):
             seen += np.bincount(first[other > 0], minlength=k + 1)
@@ -67,6 +68,6 @@ def traits_of(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndar
         model.estimates.get("blur", 0),
         np.log(border @ fractions + 1e-9),
         (np.arange(k) > 0) & (np.arange(k) < k - 1),
-        len(pairs) > 1,
+        is_volume,
     )
     return np.column_stack(np.broadcast_arrays(*columns))

@@ -67,7 +67,7 @@ def measure(
         "denominator"; "profile", its fraction in each slice; "fraction_low" and "fraction_high";
         "area" or "volume"; "mean" and "std", which are lists for several channels.
         Where there is a specimen, also "sample_count", "sample_fraction" and "sample_denominator",
-        for the inside of its outline.
+        for the inside of its outline; with a model, "sample_low" and "sample_high".
 
     Examples
     --------
@@ -106,6 +106,14 @@ def measure(
         columns["sample_count"] = inside.sum(axis=0)
         columns["sample_fraction"] = depths @ inside / (depths @ inside).sum()
         columns["sample_denominator"] = np.full(k, inside.sum())
+        if model:  # the same misplaced borders, over a smaller whole
+            widths = np.maximum(
+                columns["fraction_high"] - fractions, fractions - columns["fraction_low"]
+            )
+            ends = columns["sample_fraction"] + np.outer(
+                [-1, 1], widths * counts.sum() / inside.sum()
+            )
+            columns["sample_low"], columns["sample_high"] = ends.clip(0, 1)
     if spacing is not None:
         columns["area" if classes.ndim == 2 else "volume"] = sizes * math.prod(spacing)
     if image is not None:

@@ -85,9 +85,10 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
 
     # Close the pores: grow by a ball, fill what is then enclosed, and shrink by the same ball.
     margins = (int(radius) + 2) * long_axes
-    grown = ndimage.distance_transform_edt(~np.pad(solid, np.c_[margins, margins])) <= radius
+    steps = np.where(long_axes, 1, 1e6)  # a few slices may lie far apart, so each has its own
+    grown = ndimage.distance_transform_edt(~np.pad(solid, np.c_[margins, margins]), steps) <= radius
     grown = ndimage.binary_fill_holes(grown, axes=tuple(np.flatnonzero(long_axes)))
-    inside = ndimage.distance_transform_edt(grown) > radius
+    inside = ndimage.distance_transform_edt(grown, steps) > radius
     inside = inside[*(slice(m, m + side) for m, side in zip(margins, solid.shape, strict=True))]
     parts, part_sizes = _pieces(inside)
     inside = (part_sizes > 0.2 * part_sizes.max())[parts]
@@ -99,9 +100,8 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
     if coarse.stride == 1:
         return Outline(coarse, inside - np.float32(0.5))
     # Averaged over three cells, a step climbs by a third in each.
-    return Outline(
-        coarse, ndimage.uniform_filter(inside.astype(np.float32), 3) - (0.5 + _MARGIN / 3)
-    )
+    softened = ndimage.uniform_filter(inside.astype(np.float32), 1 + 2 * long_axes)
+    return Outline(coarse, softened - (0.5 + _MARGIN / 3))
 
 
 def _pieces(solid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

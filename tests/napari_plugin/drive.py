@@ -36,7 +36,7 @@ inside = np.broadcast_to(np.hypot(*np.ogrid[-64:64, -64:64]) < 60, rock.shape).a
 placed = {"scale": (4, 2, 2), "translate": (0, 10, 20), "units": "um"}
 viewer.add_image(rock, name="rock", **placed)
 widget.mask.value = mask = viewer.add_labels(inside, name="core", visible=False, **placed)
-assert press().startswith("4 classes.")
+assert press().startswith("4 classes in rock.")
 layer = viewer.layers["rock labels"]
 np.testing.assert_array_equal(layer.data, segment(rock, mask=inside, spacing=(4, 2, 2)))
 assert (tuple(layer.scale), tuple(layer.translate)) == (placed["scale"], placed["translate"])
@@ -53,6 +53,7 @@ if sys.argv[1:]:
 
 mask.scale = (1, 1, 1)
 assert "does not lie on rock" in press()
+assert not widget.classes.to_dict("list")
 widget.mask.value, widget.features.value = None, "lab"
 assert "needs red, green and blue" in press()
 widget.features.value = "intensity"
@@ -64,7 +65,15 @@ widget.image.value = viewer.add_image(
     [da.from_array(picture), da.from_array(picture[::2, ::2])], rgb=True
 )
 widget.n_clusters.value = 3
-assert press() == "3 classes."
+assert press().startswith("3 classes")
 np.testing.assert_array_equal(viewer.layers[-1].data, segment(picture, 3, spacing=(1, 1)))
+
+# An affine and mixed units count in the voxel's size.
+stretch = np.diag([0.004, 2, 2, 1])
+widget.image.value = viewer.add_image(rock, affine=stretch, units=("mm", "um", "um"))
+press()
+np.testing.assert_array_equal(viewer.layers[-1].data, segment(rock, 3, spacing=(4, 2, 2)))
+table = widget.classes.to_dict("list")
+np.testing.assert_allclose(sum(map(float, table["Volume (µm^3)"])), 16 * rock.size, rtol=1e-4)
 viewer.close()
 print("done")

@@ -36,7 +36,10 @@ def progress() -> Iterator[Callable[[str, int, int], None] | None]:
     def say_once() -> None:
         nonlocal said
         if not said:
-            print("Compiling for this kind of input; later runs skip this.", file=sys.stderr)
+            print(
+                "Compiling for this kind of input; later runs skip this if it can be cached.",
+                file=sys.stderr,
+            )
         said = True
 
     with ExitStack() as stack:

@@ -8,6 +8,7 @@ from napari.layers import Image, Labels, Layer
 
 import voxmeans
 from voxmeans._axes import ChannelAxis
+from voxmeans.io._grid import voxel_steps
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 
@@ -17,7 +18,7 @@ def arguments(image: Image, mask: Labels | None) -> dict[str, Any]:
     if image.ndim > 3:
         raise ValueError(
             f"{image.name} has {image.ndim} axes; split the stack, or use the voxmeans command, "
-            "which takes time series."
+            "which takes more."
         )
     channel_axis: ChannelAxis = None
     values = _values(image)
@@ -31,7 +32,7 @@ def arguments(image: Image, mask: Labels | None) -> dict[str, Any]:
     return {
         "image": values,
         "mask": None if mask is None else _values(mask).copy(),  # it may be painted meanwhile
-        "spacing": np.abs(image.scale).tolist(),
+        "spacing": _spacing(image),
         "channel_axis": channel_axis,
     }
 
@@ -41,8 +42,17 @@ def placement(image: Image) -> dict[str, Any]:
 
 
 def unit_of(image: Image) -> str | None:
-    units = {f"{unit:~}" for unit in image.units}
-    return units.pop() if len(units) == 1 and units != {"pixel"} else None
+    return None if (unit := f"{image.units[-1]:~}") == "pixel" else unit
+
+
+def _spacing(image: Image) -> list[float]:
+    """From the whole transform, in the unit of the last axis."""
+    last = image.units[-1]
+    if not all(last.is_compatible_with(unit) for unit in image.units):
+        raise ValueError(f"The axes of {image.name} have unlike units; give each a unit of length.")
+    origin, *ends = map(image.data_to_world, np.eye(image.ndim + 1, image.ndim, -1))
+    columns = np.subtract(ends, origin) * [(1 * unit).m_as(last) for unit in image.units]
+    return [float(f"{step:.12g}") for step in voxel_steps(columns.T[::-1, ::-1])[::-1]]
 
 
 def colours(k: int) -> dict[int | None, Any]:

@@ -68,6 +68,7 @@ class SegmentWidget(widgets.Container):
             self._progress.is_cancelled = True
             return
         image = self.image.value
+        self.classes.clear()
         try:
             if image is None:
                 raise ValueError("Open an image first.")
@@ -99,7 +100,7 @@ class SegmentWidget(widgets.Container):
         headings, cells = table({"classes": rows, "unit": unit})
         self.classes.value = (cells, range(len(cells)), headings)
         self.classes.native.resizeColumnsToContents()
-        self.status.value = f"{k} class{'es' * (k > 1)}."
+        self.status.value = f"{k} class{'es' * (k > 1)} in {name}."
         if model.evidence:
             self.status.value += f" The runner-up is {model.evidence.runner_up}."
         if model.padding:

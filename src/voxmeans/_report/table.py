@@ -21,6 +21,8 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
         ("fraction_low", "90% low", percent),
         ("fraction_high", "90% high", percent),
         ("sample_fraction", "In sample", percent),
+        ("sample_low", "Its low", percent),
+        ("sample_high", "Its high", percent),
         ("area", f"Area ({unit}^2)" if unit else "Area", number),
         ("volume", f"Volume ({unit}^3)" if unit else "Volume", number),
         ("mean", "Mean", number),
