@@ -1,5 +1,6 @@
 """What the benchmarks share: equal threads, timing, pictures and tables."""
 
+import compileall
 import os
 import sys
 import time
@@ -13,6 +14,8 @@ import numpy as np  # noqa: E402
 import skimage  # noqa: E402
 
 OUTPUT = Path(__file__).parent / "output"
+# As pip does for an installed package, and has done for the peers.
+compileall.compile_dir(Path(__file__).parent.parent / "src", quiet=2)
 
 
 def timed(function, repeats=7, budget=3.0):
