@@ -118,6 +118,7 @@ def write(path, *args, **options):
     path.write_bytes(b"half")
     os.kill(os.getpid(), signal.{name})
 npy.write = write
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 main()
 """
     line, before = "segment a.png -o out/ --suffix .npy", Path("a.png").read_bytes()
