@@ -106,3 +106,16 @@ def mean_field(values, valid, classes, s, blur_taps, reach_taps, n_sweeps):
             new = choose(fitted + correction[:, z], variance, s.smoothing * votes) * valid[z]
             shares[:, z] += s.step * (new - shares[:, z])
     return shares
+
+
+def voted(distances, valid, taps, bonus, n_rounds):
+    """The distances that each pixel is labelled by, after the votes of its neighbours."""
+    lessened = distances
+    for _ in range(n_rounds):
+        labels = lessened.argmin(axis=0)
+        votes = np.array([(labels == j) & valid for j in range(len(distances))], float)
+        for axis, half in enumerate(taps, start=1):
+            weights = np.array([*half[:0:-1], *half], float)
+            votes = ndimage.correlate1d(votes, weights / weights.sum(), axis, mode="constant")
+        lessened = distances - bonus * votes
+    return lessened

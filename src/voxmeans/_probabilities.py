@@ -5,20 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxmeans._adaptive.adaptation import BlockShares, on_grid
-from voxmeans._adaptive.relax import Strengths, likeliest, smoothed_choices
+from voxmeans._adaptive.relax import Strengths, likeliest
+from voxmeans._adaptive.votes import Poll
 from voxmeans._arrays.kinds import Array
 from voxmeans._blocks import Runner, Shape
-from voxmeans._features.space import Space
-from voxmeans._jit import kernel
+from voxmeans._features.space import Space, block_size
 from voxmeans._label import label_blocks
+from voxmeans._simd import SPARE
 from voxmeans._texture.classes import Textures
 from voxmeans._texture.interpolation import CellValues
 from voxmeans._volume import Filler, Volume
 from voxmeans._volume_block import Block, BlockLabeller
 
 _BLOCK_BYTES = 64 << 20
-_PRIOR_SWEEPS = 2  # the votes are weak: ten more sweeps change about one label in a thousand
-_STRIP = 1024
+_FARTHEST = 1e30  # stands for the distances of a value that overflows
+_SUREST = 60  # log odds; beyond them, numbers are denormal and slow
 
 
 @dataclass(frozen=True)
@@ -58,20 +59,31 @@ def distance_sharer(
     volume: Volume, space: Space, centers: np.ndarray, variance: float, prior: Strengths | None
 ) -> Sharer:
     """Round Gaussian classes about k-means centres, with `variance` in the space's own scale."""
-    grid = space.grid(volume)
+    grid, k, sharpness = space.grid(volume), len(centers), min(0.5 / variance, 1e30)
     strengths = on_grid(prior or Strengths((0.0,) * 3, (0.0,) * 3, 0.0), space.spacing, volume)
+    poll = Poll(strengths.reach, strengths.smoothing / sharpness)
+    measure = space.measurer(grid, centers)
+
+    def label(block: Block, labels: np.ndarray) -> None:
+        wider, core = block.widened(poll.halo)
+        chosen = poll.labels(measure(wider), wider.core_shape, wider.core_valid)
+        labels.reshape(block.core_shape)[:] = chosen[core]
 
     def shares(block: Block) -> np.ndarray:
-        wider, core = block.widened(strengths.halo)
-        log_odds = space.distances(wider, grid, centers)
-        _to_log_odds(log_odds, np.float32(min(0.5 / variance, 1e30)), np.empty(_STRIP, np.float32))
-        valid = None if block.valid is None else block.valid[wider.core]
-        return smoothed_choices(
-            log_odds.reshape(-1, *wider.core_shape), valid, strengths, _PRIOR_SWEEPS
-        )[:, *core]
+        wider, core = block.widened(poll.halo)
+        distances = measure(wider)
+        lessened = np.empty_like(distances)
+        poll.labels(distances, wider.core_shape, wider.core_valid, lessened)
+        odds = np.fmin(lessened[:, :-SPARE].reshape(k, *wider.core_shape)[:, *core], _FARTHEST)
+        odds -= odds.min(axis=0)
+        odds = np.exp(np.minimum(odds, _SUREST / sharpness) * -sharpness)
+        return odds * (block.valid is None or block.valid[block.core]) / odds.sum(axis=0)
 
-    halo = tuple(map(sum, zip(space.halo(grid), strengths.halo, strict=True)))
-    return Sharer.of(shares, halo, len(centers), volume.n_channels)
+    halo = tuple(map(sum, zip(space.halo(grid), poll.halo, strict=True)))
+    # Each round reads all of a block's distances, so they should stay in the cache.
+    cached = 1 << 18 if halo[0] else max((1 << 21) // (k + 14), 1 << 15)
+    size = block_size(volume, space.halo(grid), 16 * k + 28 * volume.n_channels, cached)
+    return Sharer(shares, label, k, halo, size)
 
 
 def texture_sharer(volume: Volume, space: Space, textures: Textures) -> Sharer:
@@ -93,19 +105,3 @@ def texture_sharer(volume: Volume, space: Space, textures: Textures) -> Sharer:
     halo = bank.in_voxels(textures.reach)
     size = 1 << 21 if halo[0] else max(1 << 18, (12 * max(halo)) ** 2)
     return Sharer(shares, label, len(textures.means), halo, min(size, 1 << 22))
-
-
-@kernel
-def _to_log_odds(distances: np.ndarray, sharpness: np.float32, least: np.ndarray) -> None:
-    """In place, against the nearest class."""
-    for first in range(0, distances.shape[1], _STRIP):
-        least[:] = np.inf
-        for j in range(len(distances)):
-            row = distances[j, first : first + _STRIP]
-            for i in range(len(row)):
-                least[i] = row[i] if row[i] < least[i] else least[i]
-        for j in range(len(distances)):
-            row = distances[j, first : first + _STRIP]
-            for i in range(len(row)):
-                odds = (least[i] - row[i]) * sharpness
-                row[i] = odds if odds > np.float32(-1e6) else np.float32(-1e6)

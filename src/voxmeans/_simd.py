@@ -20,6 +20,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
+SPARE = 64  # elements after a row, so that its last run can be read or written whole
+
 Compiled = tuple[Any, Callable[..., Any]] | None
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from voxmeans._blocks import Shape
 from voxmeans._jit import helper, kernel
@@ -36,15 +37,15 @@ def _taps(sigma: float) -> np.ndarray:
 class Canvas:
     """Planes have shape (count, z, slice). Whatever is smoothed must be 0 in the gaps."""
 
-    def __init__(self, shape: Shape, *all_taps: Taps) -> None:
-        self.shape = shape
+    def __init__(self, shape: Shape, *all_taps: Taps, dtype: DTypeLike = np.float32) -> None:
+        self.shape, self.dtype = shape, dtype
         gap_y, gap_x = (max(len(taps[axis]) for taps in all_taps) - 1 for axis in (1, 2))
         self.row = -(-(shape[2] + gap_x) // 16) * 16
         self.slice = -(-(shape[1] + gap_y) * self.row // LANES) * LANES
-        self.scratch = aligned_zeros((2, self.slice + 2 * MAX_TAPS * self.row + LANES), np.float32)
+        self.scratch = aligned_zeros((2, self.slice + 2 * MAX_TAPS * self.row + LANES), dtype)
 
     def planes(self, count: int) -> np.ndarray:
-        return aligned_zeros((count, self.shape[0], self.slice), np.float32)
+        return aligned_zeros((count, self.shape[0], self.slice), self.dtype)
 
     def view(self, planes: np.ndarray) -> np.ndarray:
         """The planes as (count, z, y, x), without the gaps."""
@@ -69,23 +70,29 @@ def _along(source: np.ndarray, at: int, stride: int, taps: np.ndarray) -> Any:
 
 
 @helper
+def smooth_within(size: int, taps: Taps, row: int, scratch: np.ndarray, out: np.ndarray) -> None:
+    """Smooth along y and x the slice that lies in `scratch`, after a margin of MAX_TAPS rows."""
+    margin, second = MAX_TAPS * row, scratch.shape[1] * (len(taps[1]) > 1)
+    for at in range(margin, margin + size * (second > 0), LANES):
+        store(scratch, second + at, _along(scratch, at, row, taps[1]))
+    for at in range(0, size, LANES):
+        store(out, at, _along(scratch, second + margin + at, 1, taps[2]))
+
+
+@helper
 def smooth_slice(
     plane: np.ndarray, z: int, taps: Taps, row: int, scratch: np.ndarray, out: np.ndarray
 ) -> None:
     """Write one slice of a smoothed (z, slice) plane."""
     depth, size = plane.shape
-    across, down, margin = scratch[0], scratch[1], MAX_TAPS * row
     reach = len(taps[0]) - 1
     first, last = max(z - reach, 0), min(z + reach, depth - 1)
     for at in range(0, size, LANES):
         total = load(plane, first * size + at, LANES) * taps[0][z - first]
         for other in range(first + 1, last + 1):
             total += load(plane, other * size + at, LANES) * taps[0][np.uint64(abs(other - z))]
-        store(across, margin + at, total)
-    for at in range(0, size, LANES):
-        store(down, margin + at, _along(across, margin + at, row, taps[1]))
-    for at in range(0, size, LANES):
-        store(out, at, _along(down, margin + at, 1, taps[2]))
+        store(scratch, MAX_TAPS * row + at, total)
+    smooth_within(size, taps, row, scratch, out)
 
 
 @kernel

@@ -55,16 +55,16 @@ def memberships(
     values: np.ndarray, valid: np.ndarray | None, classes: Classes, strengths: Strengths
 ) -> np.ndarray:
     """The (k, z, y, x) class probabilities of (channel, z, y, x) values; 0 where not valid."""
-    return _Field(values, valid, classes, strengths, None).relaxed(N_SWEEPS)
+    return _Field(values, valid, classes, strengths, None).relaxed()
 
 
 def smoothed_choices(
-    log_odds: np.ndarray, valid: np.ndarray | None, strengths: Strengths, n_sweeps: int = N_SWEEPS
+    log_odds: np.ndarray, valid: np.ndarray | None, strengths: Strengths
 ) -> np.ndarray:
     """Class probabilities from (k, z, y, x) log odds for each voxel and the neighbours' votes."""
     k = len(log_odds)
     classes = Classes(np.empty((k, 0)), np.zeros(k), np.zeros(k))
-    return _Field(log_odds[:0], valid, classes, strengths, log_odds).relaxed(n_sweeps)
+    return _Field(log_odds[:0], valid, classes, strengths, log_odds).relaxed()
 
 
 def likeliest(shares: np.ndarray) -> np.ndarray:
@@ -106,12 +106,12 @@ class _Field:
         self.shares = canvas.planes(k)
         self.work = aligned_zeros((k + n_channels, canvas.slice), np.float32)
 
-    def relaxed(self, n_sweeps: int) -> np.ndarray:
+    def relaxed(self) -> np.ndarray:
         s, canvas = self.strengths, self.canvas
         # The first sweep has no neighbours to go by, and takes the data as it is.
         self._sweep(_NO_SMOOTHING, _NO_SMOOTHING, (0, s.caution * s.variance, 0, 0, 1, 1))
         self.correction[:] = 0
-        for _ in range(n_sweeps if any(s.blur) or s.smoothing else 0):
+        for _ in range(N_SWEEPS if any(s.blur) or s.smoothing else 0):
             _find_residual(
                 *(self.data, self.fitted, self.weight[0], self.blur),
                 *(canvas.row, canvas.scratch, self.work[0], self.residual),

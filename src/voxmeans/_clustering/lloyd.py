@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from voxmeans._jit import helper, kernel, summing_kernel
-from voxmeans._simd import bits_of, lanes_of, load, lowest_bit, store, where
+from voxmeans._simd import SPARE, bits_of, lanes_of, load, lowest_bit, store, where
 
 _LANES = 64  # points that stay in registers while every centre is tried
 _GOLDEN = (5**0.5 - 1) / 2
@@ -76,11 +76,20 @@ class Nearest:
 
         `head_start` is (k, n): squared distances along other coordinates, up to a term a point.
         """
+        self._run(planes, head_start, labels, None)
+
+    def distances(self, planes: np.ndarray, head_start: np.ndarray | None) -> np.ndarray:
+        """The squared distances to every centre, as (k, n + SPARE)."""
+        distances = np.empty((len(self._centers), planes.shape[1] + SPARE), np.float32)
+        self._run(planes, head_start, None, distances)
+        return distances
+
+    def _run(self, planes: np.ndarray, head_start: Any, labels: Any, distances: Any) -> None:
         precision = np.result_type(planes, np.float32)
         offset, gain = self._offset.astype(precision), self._gain.astype(precision)
         # A tuple's length is compiled in, so that few coordinates stay in registers.
         axes = (0,) * len(planes) if len(planes) <= 4 else offset
-        _label(planes, axes, offset, gain, self._centers, head_start, labels)
+        _compare(planes, axes, offset, gain, self._centers, head_start, labels, distances)
 
 
 def assign(points: Points, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -167,14 +176,21 @@ class _Runs:
 
 
 @helper
+def _distance(strip: np.ndarray, centers: np.ndarray, j: int, d: int, head: Any) -> Any:
+    """Squared, from a run of points to centre j. `head` is (k, lanes) or None."""
+    total = lanes_of(0, np.float32, _LANES) if head is None else load(head, j * _LANES, _LANES)
+    for axis in range(d):
+        gap = load(strip, axis * _LANES, _LANES) - centers[np.uint64(j * d + axis)]
+        total += gap * gap
+    return total
+
+
+@helper
 def _nearest(strip: np.ndarray, centers: np.ndarray, k: int, d: int, head: Any) -> tuple[Any, Any]:
-    """The nearest centre and squared distance of a run of points. `head` is (k, lanes) or None."""
+    """The nearest centre and squared distance of a run of points."""
     nearest, best = lanes_of(0, np.int32, _LANES), lanes_of(np.inf, np.float32, _LANES)
     for j in range(k):
-        total = lanes_of(0, np.float32, _LANES) if head is None else load(head, j * _LANES, _LANES)
-        for axis in range(d):
-            gap = load(strip, axis * _LANES, _LANES) - centers[np.uint64(j * d + axis)]
-            total += gap * gap
+        total = _distance(strip, centers, j, d, head)
         closer = total < best
         nearest, best = where(closer, j, nearest), where(closer, total, best)
     return nearest, best
@@ -192,16 +208,17 @@ def _copy_run(source: np.ndarray, first: int, count: int, target: np.ndarray) ->
 
 
 @kernel
-def _label(
+def _compare(
     planes: np.ndarray,
     axes: Sized,
     offset: np.ndarray,
     gain: np.ndarray,
     centers: np.ndarray,
     head_start: np.ndarray | None,
-    labels: np.ndarray,
+    labels: np.ndarray | None,
+    distances: np.ndarray | None,
 ) -> None:
-    k, d, n = len(centers), len(axes), len(labels)
+    k, d, n = len(centers), len(axes), planes.shape[1]
     strip, head = np.zeros(d * _LANES, np.float32), np.zeros(k * _LANES, np.float32)
     flat, last = centers.reshape(-1), np.zeros(_LANES, np.int32)
     for first in range(0, n, _LANES):
@@ -213,17 +230,22 @@ def _label(
             else:
                 for i in range(count):
                     strip[axis * _LANES + i] = (planes[axis, first + i] - offset[axis]) * gain[axis]
-        if head_start is None:
-            nearest, _ = _nearest(strip, flat, k, d, None)
-        else:
+        if head_start is not None:
             _copy_run(head_start, first, count, head)
-            nearest, _ = _nearest(strip, flat, k, d, head)
-        if count == _LANES:
-            store(labels, first, nearest + 1)
-        else:
-            store(last, 0, nearest + 1)
-            for i in range(count):
-                labels[first + i] = last[i]
+        if distances is not None:
+            for j in range(k):
+                store(distances, j * (n + SPARE) + first, _distance(strip, flat, j, d, head))
+        if labels is not None:
+            if head_start is None:
+                nearest, _ = _nearest(strip, flat, k, d, None)
+            else:
+                nearest, _ = _nearest(strip, flat, k, d, head)
+            if count == _LANES:
+                store(labels, first, nearest + 1)
+            else:
+                store(last, 0, nearest + 1)
+                for i in range(count):
+                    labels[first + i] = last[i]
 
 
 @helper

@@ -11,6 +11,7 @@ from voxmeans._choices import MAX_BINS
 from voxmeans._features.base import Feature, Grid, Setup, bulk_range
 from voxmeans._features.window import least_window_sums, window_size, window_sums
 from voxmeans._jit import kernel
+from voxmeans._simd import SPARE
 from voxmeans._volume_block import Block, BlockLabeller
 
 _BINS_AT_ONCE = 16
@@ -82,10 +83,10 @@ class Histogram(Feature):
         return label
 
     def distances(self, block: Block, grid: Grid, centers: np.ndarray, gain: float) -> np.ndarray:
-        """Squared distances (k, n) to the centres times `gain` squared, up to a term a voxel."""
+        """(k, n + SPARE) squared distances times `gain` squared, up to a term for each voxel."""
         radii, codes = self.halo(grid), self._codes(block)
         scores, unit = self._scores(centers, window_size(radii))
-        distances = np.empty((len(centers), math.prod(block.core_shape)), np.float32)
+        distances = np.empty((len(centers), math.prod(block.core_shape) + SPARE), np.float32)
         step = _CLASSES_AT_ONCE - 1  # the last lane counts the valid voxels
         for first in range(0, len(centers), step):
             group = scores.take(range(first, first + step + 1), axis=-1, mode="clip")
@@ -93,7 +94,7 @@ class Histogram(Feature):
             group[0, :-1, -1] = 1
             sums, rows = window_sums(block, radii, codes, group), distances[first : first + step]
             scale = np.divide(unit * gain**2, np.maximum(sums[-1], 1), dtype=np.float32)
-            np.multiply(sums[: len(rows)], scale, out=rows, dtype=np.float32)
+            np.multiply(sums[: len(rows)], scale, out=rows[:, :-SPARE], dtype=np.float32)
         return distances
 
     def _scores(self, centers: np.ndarray, size: int) -> tuple[np.ndarray, float]:

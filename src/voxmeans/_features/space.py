@@ -1,9 +1,9 @@
 """The space that is clustered: one feature, or several side by side with weights."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from voxmeans._features.histogram import Histogram
 from voxmeans._features.intensity import Intensity
 from voxmeans._features.mean import Mean
 from voxmeans._features.texture import Texture
-from voxmeans._jit import kernel
 from voxmeans._sample import Sample
 from voxmeans._volume import Spacing, Volume
 from voxmeans._volume_block import Block, BlockLabeller
@@ -170,38 +169,46 @@ class Space:
         vectors = [feature.vectors(block, grid, index) for feature in self.features]
         return self.points(np.concatenate(vectors)), index
 
-    def distances(self, block: Block, grid: Grid, centers: np.ndarray) -> np.ndarray:
-        """Scaled squared distances (k, n) of a block's core, up to a term for each voxel."""
-        total, first = np.zeros((len(centers), math.prod(block.core_shape)), np.float32), 0
-        for feature, gain, width in zip(self.features, self.gains, self.widths, strict=True):
-            own, first = centers[:, first : first + width], first + width
-            if isinstance(feature, Histogram):
-                total += feature.distances(block, grid, own, gain)
-            else:
-                _add_distances(feature.vectors(block, grid), np.array(own), gain, total)
-        return total
+    def measurer(self, grid: Grid, centers: np.ndarray) -> Callable[[Block], np.ndarray]:
+        """A function from a block to its core's scaled squared distances from these centres.
+
+        They are (k, n + SPARE), and right up to a term for each voxel.
+        """
+        first = self.features[0]
+        if isinstance(first, Histogram):
+            return partial(first.distances, grid=grid, centers=centers, gain=self.gains[0])
+        nearest, inputs = self._nearest(grid, centers)
+        return lambda block: nearest.distances(*inputs(block))
 
     def labeller(self, grid: Grid, centers: np.ndarray) -> BlockLabeller:
         """A function that writes the nearest of these centres, from 1, for a block's core."""
         if len(self.features) == 1 and isinstance(self.features[0], Histogram | Texture):
             return self.features[0].labeller(grid, centers)
-        # A histogram comes last, and adds its distances with no vectors formed.
+        nearest, inputs = self._nearest(grid, centers)
+
+        def label(block: Block, labels: np.ndarray) -> None:
+            nearest.label(*inputs(block), labels)
+
+        return label
+
+    def _nearest(
+        self, grid: Grid, centers: np.ndarray
+    ) -> tuple[Nearest, Callable[[Block], tuple[np.ndarray, np.ndarray | None]]]:
+        """With what gives its inputs. A histogram comes last, and has no vectors formed."""
         last = self.features[-1]
         histogram = last if isinstance(last, Histogram) else None
         plain = self.features[:-1] if histogram else self.features
         d = sum(self.widths[: len(plain)])
-        nearest = Nearest(np.array(self.offset[:d]), self.gain[:d], self.scaled(centers)[:, :d])
 
-        def label(block: Block, labels: np.ndarray) -> None:
+        def inputs(block: Block) -> tuple[np.ndarray, np.ndarray | None]:
             planes = [feature.vectors(block, grid) for feature in plain]
             head_start = None
             if histogram:
                 head_start = histogram.distances(block, grid, centers[:, d:], self.gains[-1])
-            nearest.label(
-                planes[0] if len(plain) == 1 else np.concatenate(planes), head_start, labels
-            )
+            return planes[0] if len(plain) == 1 else np.concatenate(planes), head_start
 
-        return label
+        scaled = self.scaled(centers)[:, :d]
+        return Nearest(np.array(self.offset[:d]), self.gain[:d], scaled), inputs
 
 
 def grid_of(volume: Volume, fitted: Spacing | None) -> Grid:
@@ -216,21 +223,13 @@ def grid_of(volume: Volume, fitted: Spacing | None) -> Grid:
     return grid
 
 
-def block_size(volume: Volume, halo: Shape, bytes_per_voxel: int = 8) -> int:
+def block_size(volume: Volume, halo: Shape, bytes_per_voxel: int = 8, usual: int = 0) -> int:
     """Voxels in a block: few enough to share out, yet many beside the halo and for each call."""
     beside_halo = math.prod(
         min(12 * reach, length) or 1 for reach, length in zip(halo, volume.shape, strict=True)
     )
-    usual = min(max(volume.size // 4 + max(volume.shape) * 4, 1 << 18), 1 << 20)
+    usual = usual or min(max(volume.size // 4 + max(volume.shape) * 4, 1 << 18), 1 << 20)
     return max(min(max(usual, beside_halo), (64 << 20) // bytes_per_voxel), 1)
-
-
-@kernel
-def _add_distances(planes: np.ndarray, centers: np.ndarray, gain: float, total: np.ndarray) -> None:
-    for j in range(len(centers)):
-        for axis in range(len(planes)):
-            for i in range(planes.shape[1]):
-                total[j, i] += min(((planes[axis, i] - centers[j, axis]) * gain) ** 2, _FARTHEST**2)
 
 
 def _unit_gain(spread: float) -> float:
