@@ -25,3 +25,14 @@ def test_emptied_cache_files_are_rebuilt(tmp_path):
 def test_it_runs_where_no_cache_folder_is_writable():
     # Root can write anywhere, so leave Numba only a kind of folder that does not apply.
     run(NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")
+
+
+def test_a_cached_run_does_not_load_the_compiler(tmp_path):
+    run(NUMBA_CACHE_DIR=str(tmp_path))
+    checked = f"{SCRIPT}; import sys; assert 'numba.np.linalg' not in sys.modules"
+    run(checked, NUMBA_CACHE_DIR=str(tmp_path))
+    # After a hit, a kernel that is not in the cache must still compile.
+    run(
+        f"{SCRIPT}; voxmeans.segment([[1.0, 2.0]], 2, method='kmeans')",
+        NUMBA_CACHE_DIR=str(tmp_path),
+    )

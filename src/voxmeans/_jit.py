@@ -5,13 +5,16 @@ import threading
 import types
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _COMPILING = threading.RLock()
@@ -45,6 +48,17 @@ def _kind(value: Any) -> object:
     return (*map(type, value),) if isinstance(value, tuple) else type(value)
 
 
+class _Cache(FunctionCache):
+    """What `cache=True` gives, but a hit does not first import all that Numba can compile.
+
+    Those imports are a third of a short run. Machine code needs only the runtime.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        start_runtime = partial(rtsys.initialize, target_context)
+        return super().load_overload(sig, target_context.subtarget(refresh=start_runtime))
+
+
 class Kernel:
     """A function that is compiled on first use, runs without the GIL and is cached on disk.
 
@@ -75,10 +89,9 @@ class Kernel:
         source = self._function
         twin = types.FunctionType(source.__code__, source.__globals__)
         twin.__qualname__ = f"{source.__name__}_{_stamp(source, signature):08x}"
-        try:
-            compiled = numba.njit(twin, cache=True, fastmath=self._fastmath, **_OPTIONS)
-        except RuntimeError:  # no folder is writable
-            compiled = numba.njit(twin, fastmath=self._fastmath, **_OPTIONS)
+        compiled: Any = numba.njit(twin, fastmath=self._fastmath, **_OPTIONS)
+        with suppress(RuntimeError):  # no folder is writable
+            compiled._cache = _Cache(twin)
         try:
             compiled.compile(signature)
         except (EOFError, pickle.UnpicklingError):  # a cache file was cut short
