@@ -10,10 +10,16 @@ from voxmeans._clustering.exact import optimal_classes
 from voxmeans._clustering.lloyd import Points, lloyd
 
 
-@given(st.integers(1, 400), st.integers(1, 9), st.integers(0, 999))
-def test_the_exact_solver_agrees_with_ckwrap(n, k, seed):
+@pytest.mark.parametrize("spread", ["tails", "even", "groups"])
+@given(st.integers(1, 400) | st.integers(4000, 9000), st.integers(1, 16), st.integers(0, 999))
+def test_the_exact_solver_agrees_with_ckwrap(spread, n, k, seed):
     rng = np.random.default_rng(seed)
-    values, weights = np.sort(rng.normal(size=n) ** 3), rng.integers(1, 30, n)
+    values = {
+        "tails": rng.normal(size=n) ** 3,
+        "even": rng.random(n),
+        "groups": rng.normal(rng.integers(0, 6, n), 0.02),
+    }[spread]
+    values, weights = np.sort(values), rng.integers(1, 30, n)
     k = min(k, n)
     errors = [
         reference.squared_error(np.repeat(values, weights), np.repeat(labels, weights))
