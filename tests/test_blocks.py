@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
-from voxmeans._blocks import Runner, split
+from voxmeans._blocks import Runner, _thread_pools, cube_within, one_blas_thread, split
 
 sides = st.integers(1, 20)
 
@@ -22,3 +23,22 @@ def test_results_come_in_order_and_errors_reach_the_caller(workers):
     assert list(Runner(workers).map(str, range(99), "")) == list(map(str, range(99)))
     with pytest.raises(ZeroDivisionError):
         Runner(workers).run(lambda item: 1 / (item - 50), range(99), "")
+
+
+@given(st.tuples(*[st.integers(1, 40)] * 3), st.integers(1, 20000))
+def test_a_cube_is_the_least_that_holds_so_much(shape, size):
+    sides = cube_within(shape, size)
+    assert np.prod(sides) >= min(size, np.prod(shape))
+    assert np.minimum(shape, max(sides) - 1).prod() < size
+
+
+def test_blas_gets_its_threads_back_from_callers_that_overlap():
+    def n_threads():
+        return {one["num_threads"] for one in _thread_pools().info()}
+
+    with threadpool_limits(2):
+        one_blas_thread.__enter__()
+        with one_blas_thread:
+            one_blas_thread.__exit__()
+            assert n_threads() == {1}
+        assert n_threads() == {2}

@@ -1,12 +1,14 @@
 """Block slices, halos and the ordered thread map."""
 
+import bisect
 import itertools
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
@@ -83,6 +85,24 @@ def whole_box(shape: Shape) -> Box:
     return tuple(slice(0, side) for side in shape)
 
 
+def box_at(corner: Iterable[int], sides: Iterable[int]) -> Box:
+    return tuple(slice(int(c), int(c + side)) for c, side in zip(corner, sides, strict=True))
+
+
+def in_three_axes(box: Box) -> Box:
+    """A 2-D image is a volume of one slice."""
+    return (slice(0, 1), *box)[-3:]
+
+
+def cube_within(shape: Shape, size: float) -> Shape:
+    """The least cube that, cut to the shape, holds `size` voxels; or else the whole shape."""
+
+    def cut(side: int) -> Shape:
+        return tuple(min(side, length) for length in shape)
+
+    return cut(bisect.bisect_left(range(max(shape)), size, key=lambda n: math.prod(cut(n))))
+
+
 def shape_of(box: Box) -> Shape:
     return tuple(part.stop - part.start for part in box)
 
@@ -91,16 +111,34 @@ def start_of(box: Box) -> Shape:
     return tuple(part.start for part in box)
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Our matrices are small: BLAS's own threads would only spin against the workers."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        yield
+class _OneBlasThread(ContextDecorator):
+    """Our matrices are small: BLAS's own threads would only spin against the workers.
+
+    The setting belongs to the process, so it is put back by the last of any callers to leave.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._n_callers = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._n_callers:
+                self._limits = _thread_pools().limit(limits=1)
+            self._n_callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_callers -= 1
+            if not self._n_callers:
+                self._limits.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _available_cores() -> int:

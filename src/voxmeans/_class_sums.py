@@ -8,7 +8,7 @@ import numpy as np
 from voxmeans._arrays.kinds import Array
 from voxmeans._arrays.passes import Lattice, each_box
 from voxmeans._arrays.tasks import loose_boxes
-from voxmeans._blocks import NO_HALO, Box, Runner, shape_of
+from voxmeans._blocks import NO_HALO, Box, Runner, in_three_axes, shape_of
 from voxmeans._jit import helper, kernel
 from voxmeans._simd import bits_of, count_bits, lane_sum, lanes_of, load, lowest_bit, where
 from voxmeans._volume import Volume
@@ -40,7 +40,7 @@ def class_sums(
     bare, n_channels = volume and volume.bare(), volume.n_channels if volume else 0
 
     def of_block(own: Box, part: np.ndarray, data: Any, mask: Any) -> tuple[Any, ...]:
-        box, top = (slice(0, 1), *own)[-3:], int(part.max())
+        box, top = in_three_axes(own), int(part.max())
         if top > MAX_LABEL or (part.dtype.kind == "i" and part.min() < 0):
             raise ValueError(f"labels must run from 0 to at most {MAX_LABEL}; renumber them.")
         part = read_only(part, np.min_scalar_type(top)).reshape(shape_of(box))

@@ -4,12 +4,9 @@ A fraction is wrong by as much as its class's border is misplaced. That grows wi
 border, and with noise, blur and speckle. `benchmarks/intervals.py` fits how much, and checks it.
 """
 
-import itertools
-import math
-
 import numpy as np
 
-from voxmeans._blocks import Shape
+from voxmeans._blocks import Shape, cube_within
 from voxmeans._model import Model
 from voxmeans._sample import spread_indices
 
@@ -25,11 +22,7 @@ RULES = {
 
 def pair_places(shape: Shape) -> list[np.ndarray]:
     """Along z, y and x, places that are each followed by their neighbour's."""
-    count = next(
-        n
-        for n in itertools.count(32, 8)
-        if np.minimum(shape, n).prod() >= min(_PAIRS, math.prod(shape))
-    )
+    count = max(cube_within(shape, _PAIRS))
     firsts = (spread_indices(side - 1, count / side) for side in shape)
     return [
         np.sort(np.append(one, one + 1)) if len(one) else np.zeros(1, np.intp) for one in firsts

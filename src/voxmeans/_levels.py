@@ -148,8 +148,13 @@ def _distinct_levels(volume: Volume, boxes: list[Box], runner: Runner) -> Levels
     bits = np.dtype(f"u{volume.dtype.itemsize}")
 
     def count(block: Block) -> Levels | None:
+        values, valid = block.raw.reshape(-1), block.core_valid
+        if len(values) <= MAX_DISTINCT:  # sorting so few is quicker than clearing the table
+            return Levels(
+                *np.unique(values if valid is None else values[valid], return_counts=True)
+            )
         table = np.zeros((1 << _HASH_BITS, 2), bits)
-        if not _count_patterns(block.raw.reshape(-1).view(bits), block.core_valid, table):
+        if not _count_patterns(values.view(bits), valid, table):
             return None
         patterns, counts = table[table[:, 1] > 0].T
         return Levels(np.ascontiguousarray(patterns).view(block.raw.dtype), counts)

@@ -11,7 +11,7 @@ from voxmeans._arrays.kinds import Array, as_array, mapped
 from voxmeans._arrays.passes import Lattice, each_box
 from voxmeans._arrays.tasks import loose_boxes
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import Box, Progress, Runner, Workers, shape_of
+from voxmeans._blocks import Box, Progress, Runner, Workers, in_three_axes, shape_of
 from voxmeans._checks import whole_number
 from voxmeans._class_sums import ClassSums, class_sums
 from voxmeans._coarse import Coarse
@@ -205,7 +205,7 @@ def _in_sample(
     """The counts of each slice inside the specimen, where the class about it is its pores."""
 
     def count_pores(own: Box, part: np.ndarray) -> tuple[slice, list[int]]:
-        box = (slice(0, 1), *own)[-3:]
+        box = in_three_axes(own)
         pores = (part.reshape(shape_of(box)) == ground) & outline.inside(box)
         return box[slice_axis], [
             int(np.count_nonzero(one)) for one in pores.swapaxes(0, slice_axis)

@@ -12,7 +12,7 @@ from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.scene import Scene
 from voxmeans._arrays.kinds import Array
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import NO_HALO, Progress, Runner, Workers
+from voxmeans._blocks import NO_HALO, Progress, Runner, Workers, one_blas_thread
 from voxmeans._choices import MAX_CLUSTERS, METHODS
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
@@ -91,6 +91,7 @@ class Model:
         prior = self._prior or self._textures
         return {"smoothing": prior.smoothing} if prior else {}
 
+    @one_blas_thread
     def predict(
         self,
         image: ArrayLike,
@@ -128,6 +129,7 @@ class Model:
         runner = Runner(workers, progress)
         return self._label(self._open(image, mask, spacing, channel_axis, runner), runner)
 
+    @one_blas_thread
     def predict_proba(
         self,
         image: ArrayLike,
@@ -156,6 +158,7 @@ class Model:
         volume = self._open(image, mask, spacing, channel_axis, runner)
         return self._sharer(volume, runner).probabilities(volume, runner)
 
+    @one_blas_thread
     def correct(
         self,
         image: ArrayLike,

@@ -30,16 +30,18 @@ class Padding:
 def find_padding(volume: Volume, runner: Runner) -> Padding | None:
     """Tell a frame from a clipped phase, whose patches are scattered all through the image."""
     coarse = Coarse.of(volume.shape)
+    z, y, x = coarse.places
+    ends = (z[[len(z) // 2]], y[:: max(len(y) - 1, 1)], x[:: max(len(x) - 1, 1)])
+    corners = volume.read_grid(ends, runner).raw.reshape(-1, volume.n_channels)
+    corners = corners[np.lexsort(corners.T[::-1])]
+    counts = (corners[:, np.newaxis] == corners).all(axis=2).sum(axis=1)
+    if counts.max() < 2:
+        return None
     block = volume.read_grid(coarse.places, runner)
-    values = block.values
-    corners = values[
-        :, values.shape[1] // 2, :: max(values.shape[2] - 1, 1), :: max(values.shape[3] - 1, 1)
-    ]
-    candidates, counts = np.unique(corners.reshape(len(values), -1), axis=1, return_counts=True)
-    value = candidates[:, counts.argmax()]
+    value, values = corners[counts.argmax()], block.values
     equal = (values == value.reshape(-1, 1, 1, 1)).all(axis=0)
     rest = ~equal if block.valid is None else ~equal & block.valid
-    if counts.max() < 2 or rest.sum() < 16 or not _is_noisy(values, rest):
+    if rest.sum() < 16 or not _is_noisy(values, rest):
         return None
 
     others = values[:, rest]

@@ -16,6 +16,7 @@ from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.valleys import Peaks, count_peaks, find_peaks
 from voxmeans._levels import Levels
 from voxmeans._probes import Probes
+from voxmeans._quantiles import quantiles
 
 _TOLERANCES = (2.0, 8.0)  # the strict view parts close phases; the lax one finds small grains
 _UNEVENNESS = 0.06
@@ -84,7 +85,7 @@ def _find_groups(probes: Probes) -> Groups | None:
     least = np.float64(unit) * np.sqrt(
         np.sort(squared_gaps(means.T, means, unit), axis=1)[:, 1].min()
     )
-    usual, noise = float(np.median(gaps)), float(np.linalg.norm(balanced.noise))
+    usual, noise = float(quantiles(gaps, 0.5)), float(np.linalg.norm(balanced.noise))
     spread = usual * (1.48 if len(values) == 1 else 1.15)
     # Partial volume leaves values just beyond the noise, long before it fills the gaps.
     n_between = (gaps > min(7 * usual + (step + 1e-3 * unit) / 2, least / 3)).sum()
@@ -99,9 +100,9 @@ def _tail(probes: Probes) -> list[Peaks]:
     """Strokes, fine pores or a few small blobs make no peak, but a long tail of the means."""
     kept = ~probes.is_hot & (probes.activity < np.inf)
     means, values = probes.means[:, kept], probes.values[:, kept]
-    middle = np.median(means, axis=1, keepdims=True)
+    middle = quantiles(means, [0.5]).T
     gaps, own = (np.linalg.norm(one - middle, axis=0) for one in (means, values))
-    reach = 9 * np.median(gaps) + lattice_step(values[0])
+    reach = 9 * quantiles(gaps, 0.5) + lattice_step(values[0])
     in_tail = (gaps > reach) & (own > reach) & (own < 2 * gaps + 5 * np.linalg.norm(probes.noise))
     score = in_tail.sum() / max(0.002 * len(gaps), 8)
     if score < 1:

@@ -3,15 +3,17 @@
 Away from edges, a small mean shows a phase's own level with little noise and no partial volume.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from voxmeans._blocks import Runner, Shape, start_of
 from voxmeans._jit import helper, kernel
+from voxmeans._quantiles import quantiles
 from voxmeans._sample import draw_sample
 from voxmeans._volume import Volume
 from voxmeans._volume_block import Block
@@ -91,7 +93,7 @@ class Probes:
         noise = 0.0 if self.is_noiseless else ((self.balance * self.noise) ** 2).sum() or np.inf
         hot = self.isolation > np.maximum(25 * noise, 6 * self.activity)  # more than on a slope
         # By an edge or a mask there are no neighbours to go by, only the other values.
-        low, high = np.quantile(self.values, [0.005, 0.995], axis=1)[..., np.newaxis]
+        low, high = quantiles(self.values, [0.005, 0.995])[..., np.newaxis]
         is_far = (np.abs(self.values - (low + high) / 2) > 3 * (high - low)) & (low < high)
         hot |= is_far.any(axis=0) & (self.activity == np.inf)
         # Where nothing has a shape, a phase may consist of single voxels.
@@ -126,8 +128,8 @@ class Probes:
         clear = self.activity < np.inf
         if clear.sum() < 100:
             return False
-        values, means = self.values[:, clear], self.means[:, clear]
-        low, high = np.quantile(values, [0.001, 0.999], axis=1)[..., np.newaxis]
+        values, means = self.values.compress(clear, axis=1), self.means.compress(clear, axis=1)
+        low, high = quantiles(values, [0.001, 0.999])[..., np.newaxis]
         spread = values.clip(low, high).var(axis=1).sum()
         usual = means.compress(((means >= low) & (means <= high)).all(axis=0), axis=1)
         return bool(usual.size and self.window * usual.var(axis=1).sum() >= 1.25 * spread)
@@ -184,24 +186,32 @@ def probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...
     means, steps, activity, isolation = np.zeros((4, block.raw.shape[-1], len(index)))
     spans = tuple(min(reach, 1) for reach in halo)
     found = (places, means, steps, activity, isolation, np.zeros(len(index), bool))
-    _look_around(block.raw, block.valid, block.with_halo(index), spans, *found)
+    height, width = block.raw.shape[1:3]
+    reads = _footprint(halo) @ (height * width, width, 1)
+    _look_around(block.raw, block.valid, block.with_halo(index), spans, reads, *found)
     places += np.subtract(start_of(block.box), start_of(block.core))[:, np.newaxis]
     return places, block.core_values(index).astype(np.float64), *found[1:]
 
 
+@cache
+def _footprint(halo: Shape) -> np.ndarray:
+    """The (n, 3) steps to all that a probe reads: its full reach along one axis at most."""
+    steps = np.array(list(itertools.product(*(range(-reach, reach + 1) for reach in halo))))
+    return steps[(np.abs(steps) == _REACH).sum(axis=1) < 2]
+
+
 @helper
-def _is_clear(valid: np.ndarray | None, shape: Shape, place: Shape, spans: Shape) -> bool:
+def _is_clear(
+    valid: np.ndarray | None, at: int, reads: np.ndarray, shape: Shape, place: Shape, spans: Shape
+) -> bool:
     """Whether all that a probe reads is within the block, and valid."""
     for axis in range(3):
         if not _REACH * spans[axis] <= place[axis] < shape[axis] - _REACH * spans[axis]:
             return False
     clear = spans[0] + spans[1] + spans[2] > 0
     if valid is not None:
-        for z in range(-_REACH * spans[0], _REACH * spans[0] + 1):
-            for y in range(-_REACH * spans[1], _REACH * spans[1] + 1):
-                for x in range(-_REACH * spans[2], _REACH * spans[2] + 1):
-                    corner = (abs(z) == _REACH) + (abs(y) == _REACH) + (abs(x) == _REACH) > 1
-                    clear &= corner or valid[place[0] + z, place[1] + y, place[2] + x]
+        for offset in reads:
+            clear &= valid.flat[at + offset]
     return clear
 
 
@@ -211,6 +221,7 @@ def _look_around(
     valid: np.ndarray | None,
     index: np.ndarray,
     spans: Shape,
+    reads: np.ndarray,
     places: np.ndarray,
     means: np.ndarray,
     steps: np.ndarray,
@@ -224,7 +235,7 @@ def _look_around(
     for i in range(len(index)):
         place = index[i] // (height * width), index[i] // width % height, index[i] % width
         places[0, i], places[1, i], places[2, i] = place
-        clear = _is_clear(valid, (depth, height, width), place, spans)
+        clear = _is_clear(valid, index[i], reads, (depth, height, width), place, spans)
         for channel in range(n_channels):
             at = index[i] * n_channels + channel
             own = means[channel, i] = np.float64(raw.flat[at])

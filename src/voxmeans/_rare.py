@@ -7,6 +7,7 @@ import numpy as np
 from voxmeans._blocks import Runner, Shape, start_of
 from voxmeans._jit import helper, kernel
 from voxmeans._probes import BLOCK_SIZE, Probes, joined, probe
+from voxmeans._quantiles import quantiles
 from voxmeans._volume import Volume
 from voxmeans._volume_block import Block
 
@@ -28,7 +29,7 @@ def with_rare_phases(volume: Volume, probes: Probes, runner: Runner) -> Probes |
     if probes.share > _WELL_SAMPLED or not (any(probes.halo) and flat.any() and probes.noise.all()):
         return None
     means, noise = probes.means[:, flat], probes.noise
-    low, high = np.quantile(means, [0.0005, 0.9995], axis=1) + np.outer([-1, 1], 2 * _APART * noise)
+    low, high = quantiles(means, [0.0005, 0.9995]) + np.outer([-1, 1], 2 * _APART * noise)
     widths = np.maximum((high - low) / (_N_BINS - 2), noise / 8)
     is_common = np.array(
         [_common_bins(*one) for one in zip(means, low, widths, noise, strict=True)]

@@ -23,7 +23,7 @@ def on_cluster(client: Any, function: Callable[[Any], Any], items: Sequence[Any]
             if number % most == 0:
                 most = max(_QUEUED_PER_THREAD * sum(client.nthreads().values()), _LEAST_QUEUED)
             queued.append(
-                client.submit(partial(_call, item), shared, key=f"voxmeans-{name}-{number}")
+                client.submit(partial(call_with, item), shared, key=f"voxmeans-{name}-{number}")
             )
             while len(queued) > most:
                 yield queued.popleft().result()
@@ -33,5 +33,6 @@ def on_cluster(client: Any, function: Callable[[Any], Any], items: Sequence[Any]
         client.cancel([*queued, shared])
 
 
-def _call(item: Any, function: Callable[[Any], Any]) -> Any:
-    return function(item)
+def call_with(item: Any, function: Callable[..., Any], *parts: Any) -> Any:
+    """For a task whose item is bound, and whose function comes from another task."""
+    return function(item, *parts)

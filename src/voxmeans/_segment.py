@@ -6,13 +6,14 @@ from numpy.typing import ArrayLike
 
 from voxmeans._arrays.kinds import Array
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import Progress, Runner, Workers
+from voxmeans._blocks import Progress, Runner, Workers, one_blas_thread
 from voxmeans._fit import open_problem, solve
 from voxmeans._model import Model
 from voxmeans._options import Features, Options, Seed
 from voxmeans._problem import Problem
 
 
+@one_blas_thread
 def fit(
     image: ArrayLike,
     n_clusters: int | Literal["auto"] = "auto",
@@ -102,6 +103,7 @@ def fit(
     return solve(_problem(**locals()))
 
 
+@one_blas_thread
 def segment(
     image: ArrayLike,
     n_clusters: int | Literal["auto"] = "auto",

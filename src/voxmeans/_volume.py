@@ -21,6 +21,7 @@ from voxmeans._blocks import (
     Shape,
     block_shape,
     grow,
+    in_three_axes,
     shape_of,
     tiles,
     whole_box,
@@ -127,7 +128,7 @@ class Volume:
 
     def loose_boxes(self, size: int) -> list[Box]:
         """For a result that does not depend on its boxes: these follow the storage."""
-        return list(map(self._full, loose_boxes([self._data, self._mask], self.image_shape, size)))
+        return list(map(in_three_axes, loose_boxes(self.arrays, self.image_shape, size)))
 
     def read(self, box: Box, halo: Shape = NO_HALO) -> Block:
         outer = grow(box, halo, self.shape)[0][-self.ndim :]
@@ -171,7 +172,7 @@ class Volume:
 
         def of_parts(box: Box, out: np.ndarray, *parts: Any) -> None:
             fill.function(
-                bare.block(bare._full(box), halo, *parts), out[np.newaxis] if n == 2 else out
+                bare.block(in_three_axes(box), halo, *parts), out[np.newaxis] if n == 2 else out
             )
 
         unit = self.block_shape(fill.size, halo)[-n:]
@@ -214,9 +215,6 @@ class Volume:
             spared = spares(block) if block.mask is None else spares(block) & block.mask
             block = replace(block, mask=None if spared.all() else read_only(spared, np.bool_))
         return block
-
-    def _full(self, box: Box) -> Box:
-        return (slice(0, 1), *box)[-3:]
 
     def _block(self, shape: Shape, box: Box, core: Box, data: Any, given: Any) -> Block:
         data = data.reshape(*shape, -1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Box, Shape, grow, shape_of, start_of
+from voxmeans._blocks import Box, Shape, box_at, grow, moved, shape_of, start_of, within
 from voxmeans._jit import kernel
 
 MAX_MAGNITUDE = 1e100  # sums of squares must stay finite
@@ -29,8 +29,7 @@ class Block:
     @property
     def outer(self) -> Box:
         """Where the block, with its halo, lies in the volume."""
-        starts = (at.start - part.start for at, part in zip(self.box, self.core, strict=True))
-        return tuple(slice(s, s + side) for s, side in zip(starts, self.raw.shape, strict=False))
+        return box_at(start_of(within(self.box, self.core)), self.raw.shape[:3])
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -72,11 +71,7 @@ class Block:
     def widened(self, halo: Shape) -> tuple["Block", Box]:
         """The block with so much of its halo taken into its core, and the old core within that."""
         wider, core = grow(self.core, halo, self.raw.shape[:3])
-        starts = start_of(self.outer)
-        box = tuple(
-            slice(s + part.start, s + part.stop) for s, part in zip(starts, wider, strict=True)
-        )
-        return replace(self, box=box, core=wider), core
+        return replace(self, box=moved(wider, start_of(self.outer)), core=wider), core
 
     def with_halo(self, index: np.ndarray) -> np.ndarray:
         """Turn flat positions in the core into flat positions in the whole block."""

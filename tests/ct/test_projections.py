@@ -117,6 +117,10 @@ def test_nxtomo_and_a_virtual_dataset_with_a_missing_source(tmp_path):
         np.concatenate([found.darks, found.flats, found.data]), frames[[0, 1, 2, 3, 5]]
     )
     assert (*found.angles_deg, found.pixel_size) == pytest.approx((0, 60, 120, 0.0065))
+    with h5py.File(tmp_path / "scan.nx", "r+") as file:
+        file["entry0000/instrument/detector/image_key"][2:] = 1
+    with pytest.raises(ValueError, match="no frame as a projection"):
+        ct.read_projections(tmp_path / "scan.nx")
     (tmp_path / "frames.h5").unlink()
     with pytest.raises(ValueError, match="is missing"):
         ct.read_projections(tmp_path / "scan.nx")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from voxmeans._adaptive.relax import Classes, Strengths
+from voxmeans._jit import kernel
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,23 @@ class Classifier:
         A value far beyond every class says no more than one just beyond. It is drawn in, so that
         the blur does not carry a hot pixel to its neighbours.
         """
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = np.einsum("ba,b...->a...", self.whitening.astype(np.float32), offsets)
         levels, margin = self.classes.levels, 3 / np.sqrt(self.classes.precisions.min())
-        for row, low, high in zip(values, levels.min(axis=0), levels.max(axis=0), strict=True):
-            np.fmin(
-                np.fmax(row, np.float32(low - margin), out=row), np.float32(high + margin), out=row
-            )
+        bounds = np.array([levels.min(axis=0) - margin, levels.max(axis=0) + margin], np.float32)
+        values = np.zeros(offsets.shape, np.float32)
+        whitening, n = self.whitening.astype(np.float32, order="C"), len(offsets)
+        _whiten(offsets.reshape(n, -1), whitening, bounds, values.reshape(n, -1))
         return values
+
+
+@kernel
+def _whiten(
+    offsets: np.ndarray, whitening: np.ndarray, bounds: np.ndarray, values: np.ndarray
+) -> None:
+    for a in range(len(values)):
+        row, low, high = values[a], bounds[0, a], bounds[1, a]
+        for b in range(len(offsets)):
+            gain = whitening[b, a]
+            for i in range(len(row)):
+                row[i] += gain * offsets[b, i]
+        for i in range(len(row)):
+            row[i] = min(row[i], high) if row[i] > low else low

@@ -50,7 +50,7 @@ class Canvas:
     def view(self, planes: np.ndarray) -> np.ndarray:
         """The planes as (count, z, y, x), without the gaps."""
         depth, height, width = self.shape
-        rows = planes[..., : height * self.row].reshape(-1, depth, height, self.row)
+        rows = planes[..., : height * self.row].reshape(len(planes), depth, height, self.row)
         return rows[..., :width]
 
     def smoothed(self, planes: np.ndarray, taps: Taps) -> np.ndarray:

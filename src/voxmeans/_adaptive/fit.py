@@ -12,7 +12,7 @@ from voxmeans._adaptive.pilot import Tile, floored, learn, observe, tile_boxes
 from voxmeans._adaptive.relax import Strengths
 from voxmeans._adaptive.rules import Overrides, classifier_for, classifier_of, contrast_of
 from voxmeans._adaptive.scene import Scene, unshaded
-from voxmeans._blocks import Runner, one_blas_thread
+from voxmeans._blocks import Runner
 from voxmeans._clustering.gaps import squared_gaps
 from voxmeans._probes import Probes
 from voxmeans._volume import Spacing, Volume
@@ -68,7 +68,6 @@ class Pilot:
         support[1:-1] = len(probes)
         return cls(tiles, look, probes.noise, _TRUST * support, steps)
 
-    @one_blas_thread()
     def appearance(self, overrides: Overrides, runner: Runner) -> Appearance:
         starts = [self.first_look]
         if overrides.blur is None:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from voxmeans._clustering.exact import optimal_classes
 from voxmeans._clustering.gaps import squared_gaps
 from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.search import search
 from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
+from voxmeans._jit import kernel, summing_kernel
 from voxmeans._probes import Probes
+from voxmeans._quantiles import quantiles
 
 _EDGE_WIDTHS = 2.0  # how far an edge can take a value from its phase, in slopes
 _LEAST_SCORE = 0.7  # with k given, a peak needs less proof
@@ -31,7 +32,7 @@ def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
     anchors, spread = _separate_peaks(peaks, means, flatness + 1e-6)
     pool = [anchors, _kmeans(values, np.ones(len(kept)), k), _kmeans(means, flatness, k)]
     if len(means) == 1:
-        low, high = np.quantile(means, [0.001, 0.999], axis=1)
+        low, high = quantiles(means, [0.001, 0.999])
         pool.append(np.linspace(low, high, 24))
     candidates = np.concatenate(pool)
 
@@ -44,17 +45,17 @@ def first_levels(probes: Probes, peaks: list[Peaks], k: int) -> np.ndarray:
         ).any(axis=0)
     ] = 0
     # A row for each candidate: the loss of each probe, with and without the excuse of a slope.
-    losses = np.zeros((2, len(candidates), len(kept)), np.float32)
+    excused, plain = np.zeros((2, len(candidates), len(kept)), np.float32)
     unit = float(np.ptp(candidates, axis=0).max()) or 1.0
     excuses = np.minimum(_EDGE_WIDTHS / unit * slopes, 1e9).astype(np.float32)
-    for seen, noise in ((means, 1.5 * probes.mean_noise), (values, 3 * probes.noise)):
-        gaps = squared_gaps(seen, candidates, unit) ** 0.5
-        beyond = gaps - np.float32(np.hypot(np.linalg.norm(noise), 2 * spread) / unit)
-        losses[0] += np.maximum(beyond - excuses, 0) ** 2
-        losses[1] += np.maximum(beyond, 0) ** 2
-        if seen is means:  # among sets that explain everything, the nearest to the flat ground
-            losses += (0.003 * flatness + 1e-6).astype(np.float32) * gaps**2
-    excused, plain = losses
+    # Among sets that explain everything, the best is the nearest to the flat ground.
+    pulls = (0.003 * flatness + 1e-6).astype(np.float32)
+    for seen, noise, pull in (
+        (means, 1.5 * probes.mean_noise, pulls),
+        (values, 3 * probes.noise, 0 * pulls),
+    ):
+        allowed = np.float32(np.hypot(np.linalg.norm(noise), 2 * spread) / unit)
+        _add_losses(squared_gaps(seen, candidates, unit), allowed, excuses, pull, excused, plain)
 
     chosen = _swapped(excused[: len(anchors)], list(range(min(k, len(anchors)))))
     mixtures = []
@@ -156,7 +157,8 @@ def _total(loss: np.ndarray, chosen: list[int]) -> float:
 
 
 def _best_addition(loss: np.ndarray, chosen: list[int]) -> int:
-    totals = np.minimum(loss, loss[chosen].min(axis=0, initial=np.inf)).sum(axis=1)
+    totals = np.empty(len(loss))
+    _total_with_each(loss, np.array(chosen, np.intp), np.full_like(loss[0], np.inf), totals)
     totals[chosen] = np.inf
     return int(totals.argmin())
 
@@ -180,11 +182,35 @@ def _kmeans(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
     origin = values[:, :1]
     unit = np.abs(values - origin).max() or 1.0
     points = Points.of((values - origin) / unit, weights).thinned(2048)
-    k = points.count_distinct(k)
-    if len(values) > 1:
-        return search(points, k, 30, thorough=False).centers * unit + origin.T
-    levels, level = np.unique(points.table[0].astype(np.float64), return_inverse=True)
-    counts = np.bincount(level, points.weights)
-    classes = optimal_classes(levels, counts, k)
-    centers = np.bincount(classes, counts * levels) / np.bincount(classes, counts)
-    return centers[:, np.newaxis] * unit + origin
+    return search(points, points.count_distinct(k), 30, thorough=False).centers * unit + origin.T
+
+
+@kernel
+def _add_losses(
+    squares: np.ndarray,
+    allowed: np.float32,
+    excuses: np.ndarray,
+    pulls: np.ndarray,
+    excused: np.ndarray,
+    plain: np.ndarray,
+) -> None:
+    for j in range(len(squares)):
+        for i in range(len(pulls)):
+            beyond = max(np.sqrt(squares[j, i]) - allowed, np.float32(0))
+            rest, pull = max(beyond - excuses[i], np.float32(0)), pulls[i] * squares[j, i]
+            excused[j, i] += rest * rest + pull
+            plain[j, i] += beyond * beyond + pull
+
+
+@summing_kernel
+def _total_with_each(
+    loss: np.ndarray, chosen: np.ndarray, least: np.ndarray, totals: np.ndarray
+) -> None:
+    for j in chosen:
+        for i in range(len(least)):
+            least[i] = min(least[i], loss[j, i])
+    for j in range(len(loss)):
+        total = np.float32(0)
+        for i in range(len(least)):
+            total += min(least[i], loss[j, i])
+        totals[j] = total

@@ -8,10 +8,11 @@ from voxmeans._adaptive.appearance import Appearance, Classifier
 from voxmeans._adaptive.canvas import Canvas, gaussian_taps
 from voxmeans._adaptive.relax import likeliest, memberships
 from voxmeans._adaptive.rules import MAX_WIDTH
-from voxmeans._blocks import Box, Shape
+from voxmeans._blocks import Box, Shape, box_at, cube_within, whole_box
 
 _VOXELS = 1 << 18
 _TILES = 12
+_NEIGHBOURS = gaussian_taps((0.5, 0.5, 0.5))  # so that a gap follows each row and slice
 _TRIFLE = 0.05  # a squared misfit, in units of the noise, whose ratios mean nothing
 _ANCHOR = 20.0  # voxels' worth of trust in a level's last value
 
@@ -26,20 +27,17 @@ class Tile:
 def tile_boxes(shape: Shape, places: np.ndarray, classes: np.ndarray) -> list[Box]:
     """The whole of a small volume; else tiles about probes, half of them shared among classes."""
     if np.prod(shape) <= 1.5 * _VOXELS:
-        return [tuple(slice(0, side) for side in shape)]
+        return [whole_box(shape)]
     members = [np.flatnonzero(classes == label) for label in np.unique(classes)]
     n_tiles = max(_TILES, len(members))
-    side = 8
-    while np.minimum(shape, side).prod() * n_tiles < _VOXELS:
-        side += 1 + side // 16
-    sides = np.minimum(shape, side)
+    sides = np.array(cube_within(shape, _VOXELS / n_tiles))
     marks = (np.arange(n_tiles) + 0.5) * 0.618034 % 1
     boxes = []
     for number, mark in enumerate(marks):
         shared = number < max(n_tiles // 2, len(members))
         among = members[number % len(members)] if shared else np.arange(len(classes))
         corner = np.clip(places[:, among[int(mark * len(among))]] - sides // 2, 0, shape - sides)
-        boxes.append(tuple(slice(int(c), int(c + s)) for c, s in zip(corner, sides, strict=True)))
+        boxes.append(box_at(corner, sides))
     return boxes
 
 
@@ -50,39 +48,37 @@ def observe(tile: Tile, classifier: Classifier, look: Appearance) -> list[np.nda
         tile.offsets + np.float32(tile.origin - classifier.origin).reshape(-1, 1, 1, 1)
     )
     shares = memberships(values, tile.valid, classifier.classes, classifier.strengths)
-    valid = np.ones(shape, bool) if tile.valid is None else tile.valid
-    labels = likeliest(shares)
+    # On the canvas every array is flat, and the gaps count as masked.
+    taps, n_channels = gaussian_taps(look.blur), len(values)
+    canvas = Canvas(shape, taps, _NEIGHBOURS)
+    planes, inside = canvas.planes(1 + n_channels), True if tile.valid is None else tile.valid
+    np.copyto(canvas.view(planes)[0], likeliest(shares), where=inside)
+    np.copyto(canvas.view(planes)[1:], values, where=inside)
+    pure = (planes[0] == np.arange(1, k + 1, dtype=np.float32).reshape(-1, 1, 1)).astype(np.float32)
+    planes = planes.reshape(len(planes), -1)
+    labels, valid = planes[0], planes[0] > 0
 
-    taps = gaussian_taps(look.blur)
-    canvas = Canvas(shape, taps)
-    pure = canvas.planes(k)
-    canvas.view(pure)[:] = (labels == np.arange(1, k + 1).reshape(-1, 1, 1, 1)) & valid
-    mixed = canvas.view(canvas.smoothed(pure, taps))
-    mixed = mixed * (valid / np.maximum(mixed.sum(axis=0), np.float32(1e-9)))
-    fitted = np.einsum("jc,j...->c...", classifier.classes.levels.astype(np.float32), mixed)
-    misfit = np.where(valid, values - fitted, 0).clip(-4, 4)
+    terms = np.zeros((k + 4 * n_channels, len(labels)), np.float32)
+    mixed, misfit = terms[:k], terms[-n_channels:]
+    mixed[:] = canvas.smoothed(pure, taps).reshape(k, -1)
+    mixed *= valid / np.maximum(mixed.sum(axis=0), np.float32(1e-9))
+    fitted = classifier.classes.levels.T.astype(np.float32) @ mixed
+    np.clip(planes[1:] - fitted, -4, 4, out=misfit)
 
     # A wider blur adds curvature to the fitted image.
-    curvatures, changes = np.zeros((3, *fitted.shape), np.float32), np.zeros((2, 3))
-    for axis in range(3):
-        before, after = ((*[slice(None)] * axis, part) for part in (slice(-1), slice(1, None)))
-        both = valid[before] & valid[after]
-        flow = (fitted[:, *after] - fitted[:, *before]) * both / 2
-        curvatures[axis, :, *before] += flow
-        curvatures[axis, :, *after] -= flow
-        changes[:, axis] = (
-            np.count_nonzero(both),
-            np.count_nonzero(both & (labels[before] != labels[after])),
-        )
+    curvatures, changes = terms[k:-n_channels].reshape(3, n_channels, -1), np.zeros((2, 3))
+    for axis, step in enumerate((canvas.slice, canvas.row, 1)):
+        both = valid[:-step] & valid[step:]
+        flow = (fitted[:, step:] - fitted[:, :-step]) * (both * np.float32(0.5))
+        curvatures[axis, :, :-step] += flow
+        curvatures[axis, :, step:] -= flow
+        differ = both & (labels[:-step] != labels[step:])
+        changes[:, axis] = np.count_nonzero(both), np.count_nonzero(differ)
 
-    pairs = misfit[..., 1:] * misfit[..., :-1]
-    likeness = np.array([pairs.sum(dtype=np.float64), (misfit * misfit).sum(dtype=np.float64)])
-
-    n_channels = len(values)
-    mixed, misfit = mixed.reshape(k, -1), misfit.reshape(n_channels, -1)
-    terms = np.concatenate([mixed, curvatures.reshape(3 * n_channels, -1), misfit])
-    inside = (mixed > 0.98).astype(np.float32)
-    sums = np.stack([inside.sum(axis=1), inside @ (misfit * misfit).mean(axis=0)])
+    flat = misfit.ravel()
+    likeness = np.array([flat[1:] @ flat[:-1], flat @ flat], np.float64)
+    is_pure = (mixed > 0.98).astype(np.float32)
+    sums = np.stack([is_pure.sum(axis=1), is_pure @ (misfit * misfit).mean(axis=0)])
     return [(terms @ terms.T).astype(np.float64), sums.astype(np.float64), changes, likeness]
 
 

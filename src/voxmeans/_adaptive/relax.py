@@ -13,8 +13,6 @@ from voxmeans._simd import aligned_zeros, lanes_of, load, store, where
 N_SWEEPS = 12
 _STRIP = 1024
 
-_NO_SMOOTHING = gaussian_taps((0, 0, 0))
-
 
 @dataclass(frozen=True)
 class Strengths:
@@ -55,7 +53,7 @@ def memberships(
     values: np.ndarray, valid: np.ndarray | None, classes: Classes, strengths: Strengths
 ) -> np.ndarray:
     """The (k, z, y, x) class probabilities of (channel, z, y, x) values; 0 where not valid."""
-    return _Field(values, valid, classes, strengths, None).relaxed()
+    return _relaxed(values, valid, classes, strengths, values[:0])
 
 
 def smoothed_choices(
@@ -64,7 +62,7 @@ def smoothed_choices(
     """Class probabilities from (k, z, y, x) log odds for each voxel and the neighbours' votes."""
     k = len(log_odds)
     classes = Classes(np.empty((k, 0)), np.zeros(k), np.zeros(k))
-    return _Field(log_odds[:0], valid, classes, strengths, log_odds).relaxed()
+    return _relaxed(log_odds[:0], valid, classes, strengths, log_odds)
 
 
 def likeliest(shares: np.ndarray) -> np.ndarray:
@@ -75,58 +73,34 @@ def likeliest(shares: np.ndarray) -> np.ndarray:
     return labels
 
 
-class _Field:
-    def __init__(
-        self,
-        values: np.ndarray,
-        valid: np.ndarray | None,
-        classes: Classes,
-        strengths: Strengths,
-        log_odds: np.ndarray | None,
-    ) -> None:
-        self.strengths = strengths
-        self.blur, self.reach = gaussian_taps(strengths.blur), gaussian_taps(strengths.reach)
-        self.canvas = canvas = Canvas(values.shape[1:], self.blur, self.reach)
-        k, n_channels = classes.levels.shape
-        self.classes = np.column_stack([classes.levels, classes.precisions, classes.log_odds])
-        self.classes = self.classes.astype(np.float32, order="C")
-        # Where voxels are missing, a blurred value is scaled up to make good the lost weight.
-        self.weight = canvas.planes(1)
-        canvas.view(self.weight)[:] = True if valid is None else valid
-        self.weight /= np.maximum(canvas.smoothed(self.weight, self.blur), np.float32(1e-9))
-        self.data, self.fitted, self.residual, self.correction = (
-            canvas.planes(n_channels) for _ in range(4)
-        )
-        inside = True if valid is None else valid
-        np.copyto(canvas.view(self.correction), values, where=inside)
-        self.data[:] = self.correction
-        self.log_odds = canvas.planes(0 if log_odds is None else k)
-        if log_odds is not None:
-            np.copyto(canvas.view(self.log_odds), log_odds, where=inside)
-        self.shares = canvas.planes(k)
-        self.work = aligned_zeros((k + n_channels, canvas.slice), np.float32)
-
-    def relaxed(self) -> np.ndarray:
-        s, canvas = self.strengths, self.canvas
-        # The first sweep has no neighbours to go by, and takes the data as it is.
-        self._sweep(_NO_SMOOTHING, _NO_SMOOTHING, (0, s.caution * s.variance, 0, 0, 1, 1))
-        self.correction[:] = 0
-        for _ in range(N_SWEEPS if any(s.blur) or s.smoothing else 0):
-            _find_residual(
-                *(self.data, self.fitted, self.weight[0], self.blur),
-                *(canvas.row, canvas.scratch, self.work[0], self.residual),
-            )
-            self._sweep(
-                self.blur, self.reach, (s.smoothing, s.variance, s.leak, s.gain, s.memory, s.step)
-            )
-        return canvas.view(self.shares)
-
-    def _sweep(self, blur: Taps, reach: Taps, settings: tuple[float, ...]) -> None:
-        _sweep(
-            *(self.weight[0], self.residual, self.log_odds, self.classes, blur, reach),
-            *(np.array(settings, np.float32), self.canvas.row, self.canvas.scratch, self.work),
-            *(self.fitted, self.correction, self.shares),
-        )
+def _relaxed(
+    values: np.ndarray,
+    valid: np.ndarray | None,
+    classes: Classes,
+    s: Strengths,
+    log_odds: np.ndarray,
+) -> np.ndarray:
+    blur, reach = gaussian_taps(s.blur), gaussian_taps(s.reach)
+    canvas, (k, n_channels) = Canvas(values.shape[1:], blur, reach), classes.levels.shape
+    table = np.column_stack([classes.levels, classes.precisions, classes.log_odds])
+    inside = True if valid is None else valid
+    weight, data, odds = (canvas.planes(n) for n in (1, n_channels, len(log_odds)))
+    for planes, source in ((weight, 1), (data, values), (odds, log_odds)):
+        np.copyto(canvas.view(planes), source, where=inside)
+    # Where voxels are missing, a blurred value is scaled up to make good the lost weight.
+    weight /= np.maximum(canvas.smoothed(weight, blur), np.float32(1e-9))
+    # The first sweep has no neighbours to go by, and takes the data as it is.
+    settings = np.zeros((1 + N_SWEEPS * bool(any(s.blur) or s.smoothing), 6), np.float32)
+    settings[:] = s.smoothing, s.variance, s.leak, s.gain, s.memory, s.step
+    settings[0], settings[1:2, 4] = (0, s.caution * s.variance, 0, 0, 1, 1), 0
+    fitted, residual, correction, shares = map(canvas.planes, (*[n_channels] * 3, k))
+    correction[:] = data
+    _relax(
+        *(data, weight[0], odds, table.astype(np.float32, order="C"), blur, reach, settings),
+        *(canvas.row, canvas.scratch, aligned_zeros((k + n_channels, canvas.slice), np.float32)),
+        *(fitted, residual, correction, shares),
+    )
+    return canvas.view(shares)
 
 
 @helper
@@ -152,6 +126,35 @@ def _find_likeliest(shares: np.ndarray, best: np.ndarray, labels: np.ndarray) ->
 
 
 @kernel
+def _relax(
+    data: np.ndarray,
+    weight: np.ndarray,
+    log_odds: np.ndarray,
+    classes: np.ndarray,
+    blur: Taps,
+    reach: Taps,
+    settings: np.ndarray,
+    row: int,
+    scratch: np.ndarray,
+    work: np.ndarray,
+    fitted: np.ndarray,
+    residual: np.ndarray,
+    correction: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Update slice by slice, so that each slice already sees the new state of the one before."""
+    k = len(shares)
+    for sweep in range(len(settings)):
+        if sweep:
+            _find_residual(data, fitted, weight, blur, row, scratch, work[0], residual)
+        for z in range(len(weight)):
+            for j in range(len(work) * (sweep > 0)):
+                source, taps = (shares[j], reach) if j < k else (residual[j - k], blur)
+                smooth_slice(source, z, taps, row, scratch, work[j])
+            _update(z, weight, log_odds, classes, settings[sweep], work, fitted, correction, shares)
+
+
+@helper
 def _find_residual(
     data: np.ndarray,
     fitted: np.ndarray,
@@ -171,23 +174,19 @@ def _find_residual(
                 store(residual, here, load(data, here, LANES) - load(work, at, LANES) * scale)
 
 
-@kernel
-def _sweep(
+@helper
+def _update(
+    z: int,
     weight: np.ndarray,
-    residual: np.ndarray,
     log_odds: np.ndarray,
     classes: np.ndarray,
-    blur: Taps,
-    reach: Taps,
     settings: np.ndarray,
-    row: int,
-    scratch: np.ndarray,
     work: np.ndarray,
     fitted: np.ndarray,
     correction: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """Update slice by slice, so that each slice already sees the new state of the one before.
+    """One slice, from `work`: its smoothed shares, and then its blurred residuals.
 
     `fitted` is the sharp image that the shares stand for. With the blurred residual added, it is
     the value that each voxel is classed by.
@@ -196,50 +195,46 @@ def _sweep(
     gain, memory, step = settings[3], settings[4], settings[5]
     (k, depth, size), n_channels = shares.shape, len(fitted)
     plane, zero = depth * size, lanes_of(0, np.float32, LANES)
-    for z in range(depth):
-        for j in range(k + n_channels):
-            source, taps = (shares[j], reach) if j < k else (residual[j - k], blur)
-            smooth_slice(source, z, taps, row, scratch, work[j])
-        for at in range(0, size, LANES):
-            here = z * size + at
-            votes, doubt = zero + 1e-9, zero
-            for j in range(k):
-                vote = load(work, j * size + at, LANES)
-                votes += vote
-                for c in range(n_channels):
-                    gap = load(fitted, c * plane + here, LANES) - classes[j, c]
-                    doubt += vote * gap * gap
+    for at in range(0, size, LANES):
+        here = z * size + at
+        votes, doubt = zero + 1e-9, zero
+        for j in range(k):
+            vote = load(work, j * size + at, LANES)
+            votes += vote
             for c in range(n_channels):
-                pull = load(correction, c * plane + here, LANES) * memory
-                pull += load(work, (k + c) * size + at, LANES) * gain
-                store(correction, c * plane + here, pull)
-                store(work, (k + c) * size + at, load(fitted, c * plane + here, LANES) + pull)
+                gap = load(fitted, c * plane + here, LANES) - classes[j, c]
+                doubt += vote * gap * gap
+        for c in range(n_channels):
+            pull = load(correction, c * plane + here, LANES) * memory
+            pull += load(work, (k + c) * size + at, LANES) * gain
+            store(correction, c * plane + here, pull)
+            store(work, (k + c) * size + at, load(fitted, c * plane + here, LANES) + pull)
 
-            sharpness, per_vote = 0.5 / (variance + leak * doubt / votes), smoothing / votes
-            top = zero - 1e30
-            for j in range(k):
-                distance = zero
-                for c in range(n_channels):
-                    gap = load(work, (k + c) * size + at, LANES) - classes[j, c]
-                    distance += gap * gap
-                score = load(work, j * size + at, LANES) * per_vote + classes[j, n_channels + 1]
-                score -= distance * sharpness * classes[j, n_channels]
-                if len(log_odds):
-                    score += load(log_odds, j * plane + here, LANES)
-                store(work, j * size + at, score)
-                top = where(score > top, score, top)
-
-            total = zero
-            for j in range(k):
-                odds = _exp(load(work, j * size + at, LANES) - top)
-                store(work, j * size + at, odds)
-                total += odds
-            scale = where(load(weight, here, LANES) > 0, step / total, 0)
-            for j in range(k):
-                share = load(shares, j * plane + here, LANES) * (np.float32(1) - step)
-                store(shares, j * plane + here, share + load(work, j * size + at, LANES) * scale)
+        sharpness, per_vote = 0.5 / (variance + leak * doubt / votes), smoothing / votes
+        top = zero - 1e30
+        for j in range(k):
+            distance = zero
             for c in range(n_channels):
-                level = zero
-                for j in range(k):
-                    level += load(shares, j * plane + here, LANES) * classes[j, c]
-                store(fitted, c * plane + here, level)
+                gap = load(work, (k + c) * size + at, LANES) - classes[j, c]
+                distance += gap * gap
+            score = load(work, j * size + at, LANES) * per_vote + classes[j, n_channels + 1]
+            score -= distance * sharpness * classes[j, n_channels]
+            if len(log_odds):
+                score += load(log_odds, j * plane + here, LANES)
+            store(work, j * size + at, score)
+            top = where(score > top, score, top)
+
+        total = zero
+        for j in range(k):
+            odds = _exp(load(work, j * size + at, LANES) - top)
+            store(work, j * size + at, odds)
+            total += odds
+        scale = where(load(weight, here, LANES) > 0, step / total, 0)
+        for j in range(k):
+            share = load(shares, j * plane + here, LANES) * (np.float32(1) - step)
+            store(shares, j * plane + here, share + load(work, j * size + at, LANES) * scale)
+        for c in range(n_channels):
+            level = zero
+            for j in range(k):
+                level += load(shares, j * plane + here, LANES) * classes[j, c]
+            store(fitted, c * plane + here, level)

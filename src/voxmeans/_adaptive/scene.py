@@ -7,7 +7,7 @@ import numpy as np
 
 from voxmeans._adaptive.shading import Field, estimate_field
 from voxmeans._arrays.kinds import Array
-from voxmeans._blocks import Runner, one_blas_thread
+from voxmeans._blocks import Runner
 from voxmeans._phases import groups_of
 from voxmeans._probes import Probes, take_probes
 from voxmeans._volume import Filler, Volume
@@ -26,7 +26,6 @@ class Scene:
     fields: Fields
 
     @classmethod
-    @one_blas_thread()
     def of(cls, volume: Volume, degree: int | None, runner: Runner) -> "Scene":
         probes = take_probes(volume, _PROBES, runner)
         if degree is None and (groups := groups_of(probes)) and groups.are_unshaded:

@@ -49,8 +49,8 @@ class Field:
         return self.low == self.high == 0
 
     def at(self, places: np.ndarray) -> np.ndarray:
-        z, y, x = map(_polynomials, places, self.shape, self.coefficients.shape)
-        f = np.einsum("nab,na,nb->n", np.tensordot(x, self.coefficients, (1, 2)), z, y)
+        z, y, x = (p.T for p in map(_polynomials, places, self.shape, self.coefficients.shape))
+        f = np.einsum("abn,an,bn->n", self.coefficients @ x, z, y)
         return f.clip(self.low, self.high)
 
     def over(self, box: Box) -> np.ndarray:
@@ -143,15 +143,16 @@ class _Pairs:
         basis, cover = (
             self._basis(places, sizes, terms) for places in (self.places, self.everywhere)
         )
-        middle = basis.mean(axis=0)
-        basis, cover = basis - middle, cover - middle
+        middle = basis.mean(axis=1)
+        basis, cover = basis - middle[:, np.newaxis], cover - middle[:, np.newaxis]
         # The ridge holds the field down wherever there are no flat probes to hold it.
-        ridge = _RIDGE * (cover.T @ cover / len(cover) + 1e-3 * np.eye(len(middle))) * len(basis)
+        ridge = cover @ cover.T / cover.shape[1] + 1e-3 * np.eye(len(middle))
+        ridge *= _RIDGE * len(self.values)
         f = (start.at(self.places) / self.noise).astype(np.float32)
         slope = start.slope * self.noise
         for lags in _LAGS:
             weights, slope = self._improve(basis, ridge, f, slope, lags)
-            f = basis @ weights
+            f = weights @ basis
         coefficients = np.zeros(sizes)
         coefficients[*terms] = weights
         coefficients[0, 0, 0] = -middle @ weights
@@ -162,31 +163,28 @@ class _Pairs:
         )
 
     def _basis(self, places: np.ndarray, sizes: Shape, terms: np.ndarray) -> np.ndarray:
-        z, y, x = (p.astype(np.float32) for p in map(_polynomials, places, self.shape, sizes))
-        return z.take(terms[0], axis=1) * y.take(terms[1], axis=1) * x.take(terms[2], axis=1)
+        z, y, x = (p.T.astype(np.float32) for p in map(_polynomials, places, self.shape, sizes))
+        return z[terms[0]] * y[terms[1]] * x[terms[2]]
 
     def _improve(
         self, basis: np.ndarray, ridge: np.ndarray, f: np.ndarray, slope: float, lags: Shape
     ) -> tuple[np.ndarray, float]:
         """One step of reweighted least squares for the field, then one for the slope."""
         n = len(f)
-        first = np.tile(np.arange(n), len(lags))
-        second = (first + np.repeat([max(lag * n // _PROBES, min(lag, 3)) for lag in lags], n)) % n
+        apart = np.array([max(lag * n // _PROBES, min(lag, 3)) for lag in lags])
         levels = (self.values - f) / np.maximum(1 + slope * f, 0.2)
-        level = (levels[first] + levels[second]) / 2
-        gains, steps = 1 + slope * level, self.values[first] - self.values[second]
-        misfit = np.abs(steps - gains * (f[first] - f[second]))
+        steps, rises, falls = _differences(np.stack([self.values, f, levels]), apart)
+        level = np.tile(levels, len(lags)) - falls / 2
+        gains = 1 + slope * level
+        misfit = np.abs(steps - gains * rises)
         width = max(2.0, 1.5 * float(np.partition(misfit, len(misfit) // 6)[len(misfit) // 6]))
-        alike = np.flatnonzero(misfit < 3 * width)
-        root = np.exp(-0.25 * (misfit[alike] / width) ** 2)
-        gaps = (basis.take(first[alike], axis=0) - basis.take(second[alike], axis=0)) * root[
-            :, None
-        ]
-        design, target = gaps * gains[alike, None], steps[alike] * root
-        weights = np.linalg.solve(design.T @ design + ridge, design.T @ target).astype(np.float32)
+        root = np.exp(-0.25 * np.minimum(misfit / width, 3) ** 2) * (misfit < 3 * width)
+        gaps = _differences(basis, apart)
+        design, target = gaps * (root * gains), steps * root
+        weights = np.linalg.solve(design @ design.T + ridge, design @ target).astype(np.float32)
 
-        shaded = gaps @ weights
-        lines = np.stack([shaded, shaded * level[alike]]).astype(np.float64)
+        shaded = weights @ gaps * root
+        lines = np.stack([shaded, shaded * level]).astype(np.float64)
         normal = lines @ lines.T
         # With one phase the slope cannot be told, and stays 0.
         normal += np.diag([1e-9, 9 * normal[0, 0] * 0.1 + 1e-9])
@@ -195,6 +193,16 @@ class _Pairs:
             return weights, slope
         steepest = 1.2 / max(-float(np.partition(levels, n // 100)[n // 100]), 1)
         return weights * np.float32(scale), float(np.clip(rise / scale, 0, steepest))
+
+
+def _differences(rows: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """For one lag after another, each column less the one that is so far on, round the end."""
+    n = rows.shape[1]
+    differences = np.empty((len(rows), len(lags), n), rows.dtype)
+    for out, lag in zip(differences.swapaxes(0, 1), lags, strict=True):
+        np.subtract(rows[:, :-lag], rows[:, lag:], out=out[:, :-lag])
+        np.subtract(rows[:, -lag:], rows[:, :lag], out=out[:, -lag:])
+    return differences.reshape(len(rows), -1)
 
 
 def _polynomials(places: np.ndarray, side: int, count: int) -> np.ndarray:

@@ -13,8 +13,9 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.highlevelgraph import HighLevelGraph
 
-from voxmeans._arrays.kinds import Array, is_dask
+from voxmeans._arrays.kinds import Array, assembled, is_dask
 from voxmeans._blocks import Box, Runner, Shape, shape_of, tiles, whole_box
+from voxmeans._remote import call_with
 
 _BATCH = 512  # tasks whose results are held at once
 
@@ -81,7 +82,7 @@ def _graph(
             None if one is None else _window(one, own, box, f"cut-{name}", layer)
             for one, own in zip(arrays, edges, strict=True)
         ]
-        layer[key] = (partial(_apply, item), f"function-{name}", *parts)
+        layer[key] = (partial(call_with, item), f"function-{name}", *parts)
     return HighLevelGraph.from_collections(name, layer, [one for one in arrays if one is not None])
 
 
@@ -110,22 +111,8 @@ def _window(
             key = (name, len(layer) - 1)
         keys.append(key)
         targets.append(target)
-    return (partial(_joined, shape_of(box), targets), *keys)
-
-
-def _joined(shape: Shape, targets: list[Box], *pieces: Any) -> np.ndarray:
-    if len(pieces) == 1:
-        return np.asanyarray(pieces[0])
-    make = np.ma.empty if any(map(np.ma.isMaskedArray, pieces)) else np.empty
-    window = make(shape, pieces[0].dtype)
-    for target, piece in zip(targets, pieces, strict=True):
-        window[target] = piece
-    return window
+    return (partial(assembled, shape_of(box), targets), *keys)
 
 
 def _same(value: Any) -> Any:
     return value
-
-
-def _apply(item: Any, function: Callable[..., Any], *parts: Any) -> Any:
-    return function(item, *parts)

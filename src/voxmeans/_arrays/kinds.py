@@ -37,6 +37,17 @@ def part_of(array: Array, box: Box = ()) -> Any:
     return array[box].compute() if is_dask(array) else array[box]
 
 
+def assembled(shape: Shape, boxes: Sequence[Box], *parts: Any) -> np.ndarray:
+    """From the parts in boxes along the first axes. It is masked if any of them is."""
+    if len(parts) == 1:
+        return np.asanyarray(parts[0])
+    make = np.ma.empty if any(map(np.ma.isMaskedArray, parts)) else np.empty
+    values = make((*shape, *parts[0].shape[len(shape) :]), parts[0].dtype)
+    for box, part in zip(boxes, parts, strict=True):
+        values[box] = part
+    return values
+
+
 def grains_of(array: Array) -> list[Shape]:
     if isinstance(array, LazyArray):
         return array.grains

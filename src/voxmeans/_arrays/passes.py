@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from voxmeans._arrays.kinds import Array, is_dask, is_deferred, part_of
+from voxmeans._arrays.kinds import Array, assembled, is_dask, is_deferred, part_of
 from voxmeans._arrays.lazy import require_memory
 from voxmeans._arrays.tasks import grouped, loose_boxes, task_shape
 from voxmeans._blocks import Box, Runner, Shape, around, grow, shape_of, tiles, within
@@ -110,12 +110,8 @@ class Lattice:
         return inside, values[np.ix_(*index)]
 
     def joined(self, parts: Sequence[tuple[Box, np.ndarray]]) -> np.ndarray:
-        first = parts[0][1]
-        make = np.ma.empty if any(np.ma.isMaskedArray(part) for _, part in parts) else np.empty
-        values = make((*map(len, self.places), *first.shape[len(self.places) :]), first.dtype)
-        for inside, part in parts:
-            values[inside] = part
-        return values
+        boxes, values = zip(*parts, strict=True)
+        return assembled(tuple(map(len, self.places)), boxes, *values)
 
 
 def gather(array: Array, places: Sequence[np.ndarray], runner: Runner) -> np.ndarray:

@@ -39,18 +39,16 @@ def stamp(paths: Iterable[Path]) -> str:
 
 def origin_of(source: Path, settings: Settings, model: Model | None, outputs: Outputs) -> Any:
     """All that a Zarr output is made from, so that only the same run can resume it."""
-    if not any(path.suffix.lower() == ".zarr" for path in outputs.paths):
+    named = vars(outputs).items()
+    stores = {name: path.name for name, path in named if path and path.suffix.lower() == ".zarr"}
+    if not stores:
         return None
     given = filter(None, (source, settings.mask_file))
     return {
         "version": __version__,
         "settings": settings.described(),
         "class": settings.binary_class,
-        "outputs": {
-            name: path.name
-            for name, path in vars(outputs).items()
-            if path and path.suffix.lower() == ".zarr"
-        },
+        "outputs": stores,
         "inputs": stamp(file for path in given for file in io.source_files(path) if file.exists()),
         "model": model and hashlib.sha256(as_text(model).encode()).hexdigest(),
     }

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from voxmeans._clustering.exact import optimal_classes
 from voxmeans._clustering.lloyd import Partition, Points, assign, lloyd, tally, try_starts
 from voxmeans._clustering.seeding import plus_plus_starts
 
@@ -21,8 +22,10 @@ def search(
 
     Unless `thorough`, a coarser summary and fewer finalists halve the time.
     """
+    if len(points.table) == 1:
+        return lloyd(points, _optimal_centers(points, k), max_num_iter)
     rng = rng or np.random.default_rng(0)
-    summary = _condense(points, max(128 if thorough else 64, 8 * k), rng)
+    summary = condense(points, max(128 if thorough else 64, 8 * k), rng)
     if len(summary) < k:
         summary = points
     n_starts = min(max(256 // k, 2), 32)
@@ -35,7 +38,15 @@ def search(
     return lloyd(points, centers[0], max_num_iter)
 
 
-def _condense(points: Points, size: int, rng: np.random.Generator) -> Points:
+def _optimal_centers(points: Points, k: int) -> np.ndarray:
+    """On a line there is no need to search. With too few values, some centres are the same."""
+    values, level = np.unique(points.table[0].astype(np.float64), return_inverse=True)
+    counts = np.bincount(level, points.weights)
+    classes = optimal_classes(values, counts, min(k, len(values)))
+    return np.resize(np.bincount(classes, counts * values) / np.bincount(classes, counts), (k, 1))
+
+
+def condense(points: Points, size: int, rng: np.random.Generator) -> Points:
     """Replace the points by the weighted means of many small clusters."""
     if len(points) <= 2 * size:
         return points

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from voxmeans._features.base import Feature, Grid, Setup, bulk_range
 from voxmeans._jit import helper, kernel
+from voxmeans._simd import load, square_root, store, where
 from voxmeans._volume_block import Block
 
 _TOP = 65535
+_LANES = 32
+_STRIP = 512
 _RGB_TO_XYZ = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
 )
@@ -63,30 +66,37 @@ def _linear_light() -> np.ndarray:
 
 
 @helper
-def _compress(row: int, red: np.float32, green: np.float32, blue: np.float32) -> np.float32:
-    """Lab's cube root, by square roots and two Halley steps, since those vectorise."""
+def _compress(row: int, red: Any, green: Any, blue: Any) -> Any:
+    """Lab's cube root: a cubic in the square root comes within 1.1%, for one of Halley's steps."""
     mix = _RGB_TO_RELATIVE_XYZ
-    light = mix[row, 0] * red + mix[row, 1] * green + mix[row, 2] * blue
-    root = np.sqrt(np.sqrt(light))
-    for _ in range(2):
-        cube = root * root * root
-        root *= (cube + light + light) / (cube + cube + light)
-    toe = np.float32(7.787) * light + np.float32(16 / 116)
-    return root if light > np.float32(0.008856) else toe
+    light = red * mix[row, 0] + green * mix[row, 1] + blue * mix[row, 2]
+    half = square_root(light)
+    root = ((half * 0.46065 - 1.04428) * half + 1.51943) * half + 0.07503
+    cube = root * root * root
+    root *= (cube + light + light) / (cube + cube + light)
+    return where(light > 0.008856, root, light * 7.787 + 16 / 116)
 
 
 @kernel
 def _to_lab(rgb: np.ndarray, gain: float, linear_light: np.ndarray, lab: np.ndarray) -> None:
-    for channel in range(3):
-        for i in range(rgb.shape[1]):
-            level = rgb[channel, i] * gain + 0.5
-            lab[channel, i] = linear_light[np.uint32(min(level, _TOP) if level > 0 else 0)]
-    first, second, third = lab[0], lab[1], lab[2]
-    for i in range(len(first)):
-        red, green, blue = first[i], second[i], third[i]
-        x = _compress(0, red, green, blue)
-        y = _compress(1, red, green, blue)
-        z = _compress(2, red, green, blue)
-        first[i] = np.float32(116) * y - np.float32(16)
-        second[i] = np.float32(500) * (x - y)
-        third[i] = np.float32(200) * (y - z)
+    n, codes = rgb.shape[1], np.empty(_STRIP, np.uint16)
+    strip = np.zeros((3, _STRIP), np.float32)
+    for first in range(0, n, _STRIP):
+        for channel in range(3):
+            values = rgb[channel, first : first + _STRIP]
+            for i in range(len(values)):
+                level = values[i] * gain + 0.5
+                codes[i] = np.int32(min(level, _TOP) if level > 0 else 0)
+            for i in range(len(values)):
+                strip[channel, i] = linear_light[codes[i]]
+        for at in range(0, _STRIP, _LANES):
+            red, green = load(strip, at, _LANES), load(strip, _STRIP + at, _LANES)
+            blue = load(strip, 2 * _STRIP + at, _LANES)
+            x, y = _compress(0, red, green, blue), _compress(1, red, green, blue)
+            store(strip, at, y * 116 - 16)
+            store(strip, _STRIP + at, (x - y) * 500)
+            store(strip, 2 * _STRIP + at, (y - _compress(2, red, green, blue)) * 200)
+        for channel in range(3):
+            out = lab[channel, first : first + _STRIP]
+            for i in range(len(out)):
+                out[i] = strip[channel, i]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from voxmeans._adaptive.adaptation import Adaptation
+from voxmeans._adaptive.appearance import Appearance
 from voxmeans._adaptive.fit import N_ROUNDS, Pilot, voxel_by_voxel, voxel_steps
 from voxmeans._adaptive.levels import first_levels, peak_levels, unexplained_share
 from voxmeans._adaptive.relax import Strengths
@@ -14,12 +15,14 @@ from voxmeans._features.space import Space
 from voxmeans._methods.kmeans import fit_kmeans
 from voxmeans._methods.texture import fit_textures
 from voxmeans._model import Model
+from voxmeans._probes import take_probes
 from voxmeans._problem import Problem
 from voxmeans._texture.fit import MOST_TEXTURES
 
 MOST_CLASSES = 32  # more are a quantisation, not phases
 
 _FEATURE_SMOOTHING = 3.0
+_FEW_PROBES = 2048
 _PHOTOGRAPH = 0.1  # with more of it unexplained, a colour image is not made of even phases
 
 
@@ -40,16 +43,7 @@ def fit_adaptive(problem: Problem) -> Model:
     if problem.k == 1 or scene.is_plain:
         look, classifier = voxel_by_voxel(probes, levels, steps, overrides)
     else:
-        look = Pilot.of(scene, levels, overrides.blur, problem.runner).appearance(
-            overrides, problem.runner
-        )
-        if look.vanished and problem.evidence and len(levels) - len(look.vanished) > 1:
-            # With little noise, partial volume makes peaks of its own.
-            levels = np.delete(levels, look.vanished, axis=0)
-            look = Pilot.of(scene, levels, overrides.blur, problem.runner).appearance(
-                overrides, problem.runner
-            )
-        look = look.reordered(np.argsort(look.levels.mean(axis=1), kind="stable"))
+        look = _piloted(problem, levels)
         classifier = classifier_for(look, steps, overrides)
 
     noise = overrides.noise or float(np.sqrt(np.diag(look.covariance).mean()))
@@ -68,6 +62,20 @@ def fit_adaptive(problem: Problem) -> Model:
     return Model(
         "adaptive", look.levels, inertia, N_ROUNDS, True, n_pixels, space, _adaptation=adaptation
     )
+
+
+def _piloted(problem: Problem, levels: np.ndarray) -> Appearance:
+    overrides, runner = problem.options.overrides, problem.runner
+
+    def look_from(start: np.ndarray) -> Appearance:
+        pilot = Pilot.of(problem.full_scene, start, overrides.blur, runner)
+        return pilot.appearance(overrides, runner)
+
+    look = look_from(levels)
+    if look.vanished and problem.evidence and len(levels) - len(look.vanished) > 1:
+        # With little noise, partial volume makes peaks of its own.
+        look = look_from(np.delete(levels, look.vanished, axis=0))
+    return look.reordered(np.argsort(look.levels.mean(axis=1), kind="stable"))
 
 
 def _has_textures(problem: Problem) -> bool:
@@ -104,9 +112,15 @@ def _with_spatial_prior(problem: Problem) -> Model:
     model, steps = fit_kmeans(problem), voxel_steps(problem.volume)
     smoothing = problem.options.overrides.smoothing
     if smoothing is None:
-        probes = problem.probes
-        has_shapes = problem.options.windowed or (probes.is_structured and not probes.is_drawing)
-        smoothing = _FEATURE_SMOOTHING * (problem.k <= MOST_CLASSES and has_shapes)
+        smoothing = _FEATURE_SMOOTHING * (problem.k <= MOST_CLASSES and _has_shapes(problem))
     reach = tuple(min(steps) / step for step in steps)
     prior = Strengths((0.0,) * 3, reach, smoothing) if smoothing else None
     return replace(model, method="adaptive", _prior=prior)
+
+
+def _has_shapes(problem: Problem) -> bool:
+    """Whether neighbours have anything to add."""
+    if problem.options.windowed:
+        return True
+    probes = take_probes(problem.volume, _FEW_PROBES, problem.runner)
+    return probes.is_structured and not probes.is_drawing

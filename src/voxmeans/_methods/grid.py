@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from voxmeans._clustering.grid import Grid, box_sizes, packed_centers
-from voxmeans._clustering.lloyd import lloyd, tally
+from voxmeans._clustering.lloyd import Points, lloyd, tally
+from voxmeans._clustering.search import condense
 from voxmeans._clustering.swaps import swap_centers
 from voxmeans._clustering.valleys import best_for, count_peaks
 from voxmeans._model import Model
@@ -33,14 +34,20 @@ def fit_grid(problem: Problem) -> Model:
             space,
         )
     else:
-        centers = swap_centers(
-            problem.cells.as_points() if len(space.offset) <= 3 else points, centers, _SWAP_ROUNDS
-        )
+        centers = swap_centers(_swapping_points(problem), centers, _SWAP_ROUNDS)
         model = summary.model("grid", lloyd(points, centers, problem.options.max_num_iter))
     scaled = space.scaled(model.centers)
     return replace(
         model, grid=Grid.about(problem.cells, scaled, size, space.unit, problem.cells.weight)
     )
+
+
+def _swapping_points(problem: Problem) -> Points:
+    """Fewer than the summary has. Cells will do, unless they leave coordinates out."""
+    points, k = problem.summary.points, problem.k
+    if problem.cells.ndim == len(points.table):
+        return problem.cells.as_points()
+    return condense(points, max(256, 16 * k), np.random.default_rng(0)) if k > 2 else points
 
 
 def grid_start(problem: Problem) -> tuple[np.ndarray, float, bool]:

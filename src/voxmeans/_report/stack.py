@@ -1,6 +1,5 @@
 """An image and its labels as upright slices, read only where they are shown."""
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +8,7 @@ from PIL import Image
 
 from voxmeans._arrays.kinds import Array
 from voxmeans._arrays.passes import gather
-from voxmeans._blocks import Runner
+from voxmeans._blocks import Runner, cube_within
 from voxmeans._report.table import Result
 from voxmeans.io import palette
 
@@ -117,9 +116,8 @@ def shrunk(array: Array, indices: Sequence[int], size: tuple[int, int]) -> np.nd
 
 def _sample_places(shape: tuple[int, ...]) -> list[np.ndarray]:
     """Along each axis; at random, as a stride would beat against stripes."""
-    wanted, rng = min(_SAMPLE_SIZE, math.prod(shape)), np.random.default_rng(0)
-    count = next(n for n in itertools.count(64, 8) if np.minimum(shape, n).prod() >= wanted)
-    return [np.sort(rng.choice(side, min(side, count), replace=False)) for side in shape]
+    rng, counts = np.random.default_rng(0), cube_within(shape, _SAMPLE_SIZE)
+    return [np.sort(rng.choice(*pair, replace=False)) for pair in zip(shape, counts, strict=True)]
 
 
 def window(values: np.ndarray) -> tuple[float, float]:

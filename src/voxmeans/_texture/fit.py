@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import one_blas_thread
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._texture.classes import Moments
 from voxmeans._texture.labelling import Labelling
@@ -32,7 +31,6 @@ class Found:
         return len(self.cells.counts)
 
 
-@one_blas_thread()
 def find_textures(survey: Survey, k: int | None) -> Found:
     """There may be fewer than k, if the image is tiny or nearly blank."""
     expected = k or _USUAL_K

@@ -1,6 +1,5 @@
 """The bounded summary of an image's textures, at the scale that shows them."""
 
-import itertools
 import math
 from dataclasses import dataclass
 
@@ -10,12 +9,11 @@ from voxmeans._blocks import (
     Box,
     Runner,
     Shape,
-    moved,
-    one_blas_thread,
+    box_at,
+    cube_within,
     shape_of,
     split,
     start_of,
-    whole_box,
 )
 from voxmeans._sample import Sample, draw_sample
 from voxmeans._texture.bank import MAX_CHANNELS, Bank, CellMap
@@ -63,7 +61,6 @@ class Survey:
         return View.of(self.cells, Window.of(self.width / 2 * self.aspect), len(self.bank.span))
 
 
-@one_blas_thread()
 def survey(volume: Volume, radius: int | None, runner: Runner) -> Survey:
     """With no radius, widen the window until regions stand clear, or their borders blur them."""
     if volume.n_channels > MAX_CHANNELS:
@@ -142,7 +139,7 @@ def _cells(volume: Volume, bank: Bank, sample: Sample, runner: Runner) -> CellMa
     def cells_of(block: Block) -> tuple[np.ndarray, np.ndarray]:
         cells = bank.cells(block, group)
         sides = -(-np.array(block.core_shape) // unit) * group
-        own = _box(np.subtract(start_of(block.box), cells.start) // bank.size, sides)
+        own = box_at(np.subtract(start_of(block.box), cells.start) // bank.size, sides)
         return cells.means[:, *own], cells.trust[own]
 
     boxes = [
@@ -155,7 +152,7 @@ def _cells(volume: Volume, bank: Bank, sample: Sample, runner: Runner) -> CellMa
     halo = tuple((unit * np.subtract(group, 1)).tolist())
     found = volume.map(cells_of, boxes, runner, "Filtering", halo=halo)
     for (_, corner), (own_means, own_trust) in zip(tiles, found, strict=True):
-        target = moved(whole_box(own_trust.shape), tuple(np.multiply(corner, group).tolist()))
+        target = box_at(np.multiply(corner, group), own_trust.shape)
         means[:, *target], trust[target] = own_means, own_trust
     return CellMap(means, trust, bank.n_energies, bank.size, (0, 0, 0))
 
@@ -168,8 +165,7 @@ def _tiles(
     if math.prod(whole) <= most:
         size = min(_BLOCK_SIZE // int(unit.prod()), math.prod(whole) // 2) + 1
         return whole, [(box, start_of(box)) for box in split(whole, max(size, 1024), (32, 32, 32))]
-    side = next(n for n in itertools.count(2) if np.minimum(whole, n).prod() * _N_TILES >= most)
-    sides = np.minimum(whole, side)
+    sides = np.array(cube_within(whole, most / _N_TILES))
     places = np.concatenate(
         [
             np.transpose(np.unravel_index(at, shape_of(box))) + start_of(box)
@@ -181,9 +177,5 @@ def _tiles(
     corners = corners[np.unique((marks * len(corners)).astype(int))]
     along = np.eye(3, dtype=int)[int(whole[0] == 1)]
     pitch = along * (sides + 1)  # a gap keeps tiles apart
-    tiles = [(_box(corner, sides), (*(pitch * i).tolist(),)) for i, corner in enumerate(corners)]
+    tiles = [(box_at(corner, sides), (*(pitch * i).tolist(),)) for i, corner in enumerate(corners)]
     return (*(pitch * (len(corners) - 1) + sides).tolist(),), tiles
-
-
-def _box(corner: np.ndarray, sides: np.ndarray) -> Box:
-    return tuple(slice(int(c), int(c + side)) for c, side in zip(corner, sides, strict=True))

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from voxmeans._blocks import Runner
 from voxmeans._clustering.evidence import Evidence
 from voxmeans.ct._hardening import fitted_levels
 from voxmeans.ct._levels import LEAST_GAP, levels_for, nearest_level, plateaus
@@ -43,18 +42,15 @@ def _drawn(scan: Scan, volume: np.ndarray, levels: np.ndarray) -> tuple[np.ndarr
     """Draw the pixels ever harder to the levels, and refit those."""
     solver = Solver(scan, scan.rows(8).sinogram)
 
-    runner = scan.runner if len(volume) > 3 else Runner(1, scan.runner.progress)
-
     def of_row(row: int, pull: float) -> np.ndarray:
         return solver.improve(volume[row], scan.sinogram[:, row], _STEPS_PER_PULL, levels, pull)
 
     for pull in _PULLS if len(levels) > 1 else ():
         levels = np.sort(fitted_levels(scan, volume, levels, with_hardening=False).levels).clip(0)
-        volume = np.stack(
-            list(
-                runner.map(partial(of_row, pull=pull), range(len(volume)), "Drawing to the phases")
-            )
+        rows = scan.row_runner.map(
+            partial(of_row, pull=pull), range(len(volume)), "Drawing to the phases"
         )
+        volume = np.stack(list(rows))
     return volume, levels
 
 

@@ -97,7 +97,11 @@ class Scan:
     @property
     def inner_runner(self) -> Runner:
         """Threads go to the rows of a stack, or else to the work within one slice."""
-        return Runner(1) if self.sinogram.shape[1] > 3 else Runner(self.runner.n_workers)
+        return Runner(1 if self.row_runner is self.runner else self.runner.n_workers)
+
+    @property
+    def row_runner(self) -> Runner:
+        return self.runner if self.sinogram.shape[1] > 3 else Runner(1, self.runner.progress)
 
     def resized(self, size: int) -> "Scan":
         """The same field in another number of pixels."""
@@ -154,8 +158,7 @@ class Scan:
 
         shape = (self.sinogram.shape[1], self.size, self.size)
         recipe = Recipe(fill, shape, np.dtype(np.float32), (together,), lambda box: box)
-        runner = self.runner if shape[0] > 3 else Runner(1, self.runner.progress)
-        return recipe.applied([self.sinogram.swapaxes(0, 1)], runner, stage)
+        return recipe.applied([self.sinogram.swapaxes(0, 1)], self.row_runner, stage)
 
     def shaped(self, volume: Array) -> Array:
         return volume if self.is_stack else volume[0]

@@ -66,6 +66,8 @@ def _nxtomo(file: Any) -> dict[str, Any]:
     used = keys == _PROJECTION
     if "image_key_control" in detector:  # -1 marks a view that was taken again, to check alignment
         used &= _values(detector["image_key_control"]) == _PROJECTION
+    if not used.any():
+        raise Refusal("its image_key marks no frame as a projection; give the scan, not its flats")
     angles = _degrees(file[entries[0]]["sample/rotation_angle"])
     fields = {
         name: _picked(frames, keys == key)

@@ -22,8 +22,7 @@ def read(path: Path, *, as_labels: bool) -> Scan:
         raise Refusal("it holds pickled objects, which can run code; save an array of numbers")
     check_claimed_size(shape, dtype.itemsize, room=path.stat().st_size - offset, streams=True)
     data = StoredArray(shape[::-1] if is_fortran else shape, dtype, [(path, offset)])
-    turned = data.transpose(range(data.ndim)[::-1])
-    return Scan(turned if is_fortran else data, channel_axis="auto")
+    return Scan(data.transpose(range(data.ndim)[::-1]) if is_fortran else data, channel_axis="auto")
 
 
 def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:

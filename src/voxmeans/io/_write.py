@@ -29,7 +29,7 @@ def write(
     ----------
     path : str or path-like
         A PNG, BMP, TIFF, NIfTI, NRRD, HDF5, .npy or raw file, or a Zarr store: the suffix
-        decides. With a `*` in its name, a new folder of numbered slices.
+        decides. With a `*` in its name, numbered slices in a folder of their own.
     data : array_like, shape ([t,] [z,] y, x [, c])
         The values. A lazy or a Dask array is computed and written block by block.
     like : Scan, optional
