@@ -13,7 +13,7 @@ demo: $(VENV)/.has-all
 	@echo "Look at demo/preview.png, or open demo/report.html."
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

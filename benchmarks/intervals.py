@@ -5,8 +5,11 @@
 
 from common import header, row  # isort: skip
 
+import itertools
 import sys
+from collections import defaultdict
 
+import mosaics
 import numpy as np
 import scans
 from scipy import optimize
@@ -47,24 +50,35 @@ def fit():
         print(f'    "{name}": {tuple((-dual.eqlin.marginals).round(2).tolist())},')
 
 
+def by_windows():
+    """Features that the rule was not fitted on. Their classes are matched to the true ones."""
+    drawn = [case for layout in mosaics.LAYOUTS for case in mosaics.suite(layout, seed=1)]
+    scanned = [scans.simulate(seed, gaps=(2.5, 16)) for seed in range(6000, 6040)]
+    for name, feature, cases in (
+        ("texture, on 40 mosaics", "texture", drawn),
+        ("mean, on 40 scans", "mean", [(one.image, one.truth - 1) for one in scanned]),
+    ):
+        for image, truth in cases:
+            k = int(truth.max()) + 1
+            labels, model = voxmeans.segment(image, k, features=feature, return_model=True)
+            shared = np.histogram2d(labels.ravel() - 1, truth.ravel(), k, [(0, k)] * 2)[0]
+            true = shared.sum(axis=0)[optimize.linear_sum_assignment(-shared)[1]] / truth.size
+            yield name, model, labels, true, voxmeans.measure(labels, model=model)
+
+
 def score():
-    covered, widths = ({method: [] for method in RULE_OF} for _ in range(2))
-    for method, _, _, true, rows in segmented(range(6000, 6150)):
+    covered, widths = defaultdict(list), defaultdict(list)
+    for work, _, _, true, rows in itertools.chain(segmented(range(6000, 6150)), by_windows()):
         low, high = (
             np.array([one[end] for one in rows]) for end in ("fraction_low", "fraction_high")
         )
-        covered[method].append((low <= true) & (true <= high))
-        widths[method] += list((high - low) / 2)
-    header(
-        "Of 150 simulated scans",
-        "Method",
-        "Classes covered",
-        "Scans with all covered",
-        "Median half-width",
-    )
-    for method, scans_covered in covered.items():
-        each, whole = np.concatenate(scans_covered).mean(), np.mean(list(map(all, scans_covered)))
-        row(method, f"{each:.1%}", f"{whole:.1%}", f"{100 * np.median(widths[method]):.2f} points")
+        covered[work].append((low <= true) & (true <= high))
+        widths[work] += list((high - low) / 2)
+    columns = ("Classes covered", "Images with all covered", "Median half-width")
+    header("Of 150 simulated scans, unless stated", "Work", *columns)
+    for work, images in covered.items():
+        each, whole = np.concatenate(images).mean(), np.mean(list(map(all, images)))
+        row(work, f"{each:.1%}", f"{whole:.1%}", f"{100 * np.median(widths[work]):.2f} points")
 
 
 if __name__ == "__main__":
