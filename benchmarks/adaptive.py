@@ -47,8 +47,8 @@ def errors(image, truth, mask):
             labels = voxmeans.segment(
                 denoise(source / source[inside].std()), k, method="kmeans", mask=mask
             )
-            theirs.append(voxmeans.compare(labels, truth).error)
-    return voxmeans.compare(ours, truth).error, theirs, ours
+            theirs.append(voxmeans.compare(labels * inside, truth).error)
+    return voxmeans.compare(ours * inside, truth).error, theirs, ours
 
 
 def simulated():

@@ -20,9 +20,13 @@ def load(folder):
         return image[box], truth[box], truth[box] > 0
 
     volume = folder / "brainweb_2mm"
+    image, truth, mask = tissue(
+        io.read(volume / "t1.nii.gz").data, labels(volume / "labels.nii.gz")
+    )
     sets = {
-        "BrainWeb volume": [
-            tissue(io.read(volume / "t1.nii.gz").data, labels(volume / "labels.nii.gz"))
+        "BrainWeb volume": [(image, truth, mask)],
+        "BrainWeb volume, with its mask's holes filled": [
+            (image, truth, ndimage.binary_fill_holes(mask))
         ],
         "BrainWeb slices": [],
         "sandstone": [],

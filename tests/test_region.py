@@ -101,3 +101,12 @@ def test_each_of_a_few_slices_has_its_own_outline(rng):
     labels = 1 + (inside & (rng.random(inside.shape) > 0.1))
     (pores, _) = voxmeans.measure(labels)
     assert pores["sample_fraction"] == pytest.approx(0.1, abs=0.005)
+
+
+@pytest.mark.parametrize("value", [-np.inf, np.inf, np.nan])
+def test_a_frame_that_is_not_finite_is_no_padding(rng, tmp_path, value):
+    image = np.pad(rng.normal(np.indices((60, 60))[0] // 30, 0.1), 9, constant_values=value)
+    model = voxmeans.fit(image, 2)
+    model.save(tmp_path / "model.json")
+    assert model.padding is None
+    assert np.array_equal(model.predict(image) > 0, np.isfinite(image))

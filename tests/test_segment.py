@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -63,3 +66,19 @@ def test_progress_is_reported_and_nothing_is_printed(small_blocks, capfd):
     stage, done, total = calls[-1]
     assert (stage, done) == ("Labelling", total)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_fit_that_waits_holds_up_no_other(rng):
+    image, started, released = rng.random((40, 40)), threading.Event(), threading.Event()
+
+    def wait(*_):
+        started.set()
+        released.wait(60)
+
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(voxmeans.segment, image, 2, progress=wait)
+        started.wait(60)
+        second = pool.submit(voxmeans.segment, image, 2).result()
+        assert not first.done()
+        released.set()
+    assert np.array_equal(first.result(), second)

@@ -33,9 +33,10 @@ def find_padding(volume: Volume, runner: Runner) -> Padding | None:
     z, y, x = coarse.places
     ends = (z[[len(z) // 2]], y[:: max(len(y) - 1, 1)], x[:: max(len(x) - 1, 1)])
     corners = volume.read_grid(ends, runner).raw.reshape(-1, volume.n_channels)
+    corners = corners[np.isfinite(corners).all(axis=1)]
     corners = corners[np.lexsort(corners.T[::-1])]
     counts = (corners[:, np.newaxis] == corners).all(axis=2).sum(axis=1)
-    if counts.max() < 2:
+    if counts.max(initial=0) < 2:
         return None
     block = volume.read_grid(coarse.places, runner)
     value, values = corners[counts.argmax()], block.values

@@ -18,7 +18,6 @@ from voxmeans._volume import Filler, Volume
 from voxmeans._volume_block import Block, BlockLabeller
 
 _BLOCK_BYTES = 64 << 20
-_FARTHEST = 1e30  # stands for the distances of a value that overflows
 _SUREST = 60  # log odds; beyond them, numbers are denormal and slow
 
 
@@ -26,8 +25,8 @@ _SUREST = 60  # log odds; beyond them, numbers are denormal and slow
 class Sharer:
     """Gives the probabilities of a block, and its labels.
 
-    A halo holds nearly all, not all, of the influence. So the size of the blocks is set by the
-    shape and the model alone.
+    A halo may hold only nearly all of the influence. So the size of the blocks is set by the shape
+    and the model alone.
     """
 
     shares: BlockShares
@@ -74,7 +73,7 @@ def distance_sharer(
         distances = measure(wider)
         lessened = np.empty_like(distances)
         poll.labels(distances, wider.core_shape, wider.core_valid, lessened)
-        odds = np.fmin(lessened[:, :-SPARE].reshape(k, *wider.core_shape)[:, *core], _FARTHEST)
+        odds = lessened[:, :-SPARE].reshape(k, *wider.core_shape)[:, *core]
         odds -= odds.min(axis=0)
         odds = np.exp(np.minimum(odds, _SUREST / sharpness) * -sharpness)
         return odds * (block.valid is None or block.valid[block.core]) / odds.sum(axis=0)

@@ -6,17 +6,19 @@ Away from edges, a small mean shows a phase's own level with little noise and no
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from voxmeans._blocks import Runner, Shape, start_of
+from voxmeans._cached import cached_property
+from voxmeans._calm import calm_of_flat_ground, usual_calm
 from voxmeans._jit import helper, kernel
 from voxmeans._quantiles import quantiles
 from voxmeans._sample import draw_sample
 from voxmeans._volume import Volume
-from voxmeans._volume_block import Block
+from voxmeans._volume_block import Block, read_only
 
 BLOCK_SIZE = 1 << 22
 _REACH = 2
@@ -41,6 +43,11 @@ class Probes:
         return len(self.activity)
 
     @property
+    def n_clear(self) -> int:
+        """How many have all of their surroundings."""
+        return int(np.count_nonzero(self.activity < np.inf))
+
+    @property
     def window(self) -> int:
         """The voxels in a mean."""
         return 3 ** sum(map(bool, self.halo))
@@ -59,7 +66,7 @@ class Probes:
     @cached_property
     def calm(self) -> float:
         """The activity that noise alone often gives."""
-        return _calm(self.activity) or 1.0
+        return calm_of_flat_ground(self.activity, self.isolation) or 1.0
 
     @cached_property
     def balanced(self) -> "Probes":
@@ -125,9 +132,9 @@ class Probes:
     @cached_property
     def is_structured(self) -> bool:
         """Whether neighbours are more alike than voxels far apart."""
-        clear = self.activity < np.inf
-        if clear.sum() < 100:
+        if self.n_clear < 100:
             return False
+        clear = self.activity < np.inf
         values, means = self.values.compress(clear, axis=1), self.means.compress(clear, axis=1)
         low, high = quantiles(values, [0.001, 0.999])[..., np.newaxis]
         spread = values.clip(low, high).var(axis=1).sum()
@@ -135,18 +142,12 @@ class Probes:
         return bool(usual.size and self.window * usual.var(axis=1).sum() >= 1.25 * spread)
 
 
-def _calm(activity: np.ndarray) -> float:
-    stirring = activity[(activity > 0) & (activity < np.inf)]
-    rank = len(stirring) // 5
-    return float(np.partition(stirring, rank)[rank]) if len(stirring) else 0.0
-
-
 def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
     halo = tuple(_REACH * int(used) for used in _axes_in_focus(volume))
     boxes = volume.boxes(BLOCK_SIZE, halo)
     sample = draw_sample(volume, boxes, wanted, runner, partial(probe, halo=halo), halo)
     places, values, means, steps, activity, isolation, turns = joined(sample.seen)
-    calms = np.array([_calm(row) for row in activity])
+    calms = np.array([usual_calm(row) for row in activity])
     balance = (
         np.sqrt(calms.max() / calms)
         if calms.min() > 0 and calms.max() > 4 * calms.min()
@@ -182,6 +183,25 @@ def joined(seen: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
 
 
 def probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
+    seen = _probed(block, index, halo)
+    # One missing voxel in fifty, if they are scattered, lies beside most probes of a volume.
+    if block.valid is not None and 2 * np.isinf(seen[4][0]).sum() > len(index):
+        return _probed(_without_pinholes(block, block.valid, halo), index, halo)
+    return seen
+
+
+def _without_pinholes(block: Block, valid: np.ndarray, halo: Shape) -> Block:
+    """A missing voxel between two valid ones takes the value of the first."""
+    raw, valid = block.raw.copy(), valid.copy()
+    for axis in np.flatnonzero(halo):
+        values, known = raw.swapaxes(0, axis), valid.swapaxes(0, axis)
+        is_pinhole = known[:-2] & ~known[1:-1] & known[2:]
+        values[1:-1][is_pinhole] = values[:-2][is_pinhole]
+        known[1:-1] |= is_pinhole
+    return replace(block, raw=read_only(raw, raw.dtype), mask=read_only(valid, np.bool_))
+
+
+def _probed(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
     places = np.empty((3, len(index)), np.int64)
     means, steps, activity, isolation = np.zeros((4, block.raw.shape[-1], len(index)))
     spans = tuple(min(reach, 1) for reach in halo)

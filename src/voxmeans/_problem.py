@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from voxmeans._adaptive.levels import first_levels, unexplained_share
 from voxmeans._adaptive.scene import Scene
 from voxmeans._blocks import Runner
+from voxmeans._cached import cached_property
 from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.lloyd import Points

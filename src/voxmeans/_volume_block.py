@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from voxmeans._blocks import Box, Shape, box_at, grow, moved, shape_of, start_of, within
+from voxmeans._cached import cached_property
 from voxmeans._jit import kernel
 
 MAX_MAGNITUDE = 1e100  # sums of squares must stay finite

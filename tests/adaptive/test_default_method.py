@@ -218,3 +218,29 @@ def test_a_photograph_keeps_its_main_colours(name):
 def test_a_rare_phase_midway_between_two_sharp_ones(rng):
     truth = blobs(rng, (48, 48, 48), [0.2, 0.02], 4)
     assert error(scanned(rng, truth, [100, 195, 146], 10, blur=0), truth) < 0.01
+
+
+@pytest.mark.parametrize("share", [0.05, 0.25])
+def test_scattered_gaps_cost_little(rng, truth, share):
+    image, mask = scanned(rng, truth, [100, 150, 200], 15), rng.random(truth.shape) > share
+    wrong = (voxmeans.segment(image, mask=mask) != truth)[mask].mean()
+    assert wrong < 1.5 * error(image, truth)
+
+
+@pytest.mark.parametrize(("noise", "ratio"), [(4, 1), (9, 0.9)])
+def test_a_folded_cortex_about_a_core_is_not_shading(rng, noise, ratio):
+    depth = 1 - np.linalg.norm(np.mgrid[-1:1:72j, -1:1:80j, -1:1:72j], axis=0)
+    folds = ndimage.gaussian_filter(rng.normal(size=depth.shape), 1.3)
+    truth = 1 + np.digitize(4 * depth + folds / folds.std(), [0, 1.3])
+    image, mask = scanned(rng, truth, [40, 96, 130], noise, 0.5), depth > 0
+    ours, plain = (
+        (voxmeans.segment(image, 3, method=method, mask=mask) != truth)[mask].mean()
+        for method in ("adaptive", "kmeans")
+    )
+    assert ours < ratio * plain
+
+
+def test_the_edges_of_a_quiet_phase_split_no_other(rng):
+    truth = blobs(rng, (300, 300), [0.45, 0.12], 7)
+    image = scanned(rng, truth, [100, 135, 20], np.where(truth == 3, 1, 10), 0.7)
+    assert voxmeans.fit(image).n_clusters == 3

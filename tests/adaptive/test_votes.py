@@ -38,3 +38,22 @@ def test_votes_clear_speckle_and_blocks_do_not_show(rng, small_blocks, shape):
     assert (labels != truth).mean() < 0.3 * (plain != truth).mean()
     small_blocks()
     assert np.array_equal(model.predict(image), labels)
+
+
+@pytest.mark.parametrize("method", ["adaptive", "kmeans"])
+@pytest.mark.parametrize("features", ["intensity", "mean", {"intensity": 1, "position": 0.1}])
+@pytest.mark.parametrize("value", [1e12, 3e38, -1e20])
+def test_a_vast_value_takes_the_class_at_its_end(rng, method, features, value):
+    image = rng.normal(np.indices((60, 70))[1] // 24, 0.1).astype(np.float32)
+    model = voxmeans.fit(image, 3, method=method, features=features)
+    image[30, 35] = image[-1, -1] = value
+    labels, likeliest = model.predict(image), model.predict_proba(image).argmax(axis=-1) + 1
+    assert np.array_equal(labels, likeliest)
+    if (method, features) != ("adaptive", "intensity"):  # which takes it for a hot pixel
+        assert labels[30, 35] == labels[-1, -1] == (3 if value > 0 else 1)
+
+
+def test_scattered_gaps_leave_the_votes_on(rng):
+    image = rng.normal(np.indices((64, 96, 96))[1] // 16 % 2, 0.4)
+    image[rng.random(image.shape) < 0.045] = np.nan
+    assert voxmeans.fit(image, 2, features={"intensity": 1, "position": 0.1}).estimates

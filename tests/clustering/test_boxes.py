@@ -27,3 +27,8 @@ def test_a_saddle_is_the_lowest_count_between_two_peaks():
         [100, 300], abs=9
     )
     assert saddles[counts > 1.01 * saddles][1] == pytest.approx(20 * 22.7, 0.05)
+
+
+def test_cells_of_points_that_mostly_have_no_weight(rng):
+    weights = np.arange(9000) % 4 == 1
+    assert Cells.of(Points.of(rng.random((1, 9000)), weights)).weight == weights.sum()

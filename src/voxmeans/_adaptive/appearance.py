@@ -22,6 +22,14 @@ class Appearance:
     raggedness: float = 1.0  # all the misfit, over that inside classes
     correlation: float = 0.0  # of the misfit of neighbours
 
+    @property
+    def spurious(self) -> list[int]:
+        """Classes that vanished, or that lie well within the noise of a larger one."""
+        steps = (self.levels[:, np.newaxis] - self.levels) / np.sqrt(np.diag(self.covariance))
+        is_near = np.linalg.norm(steps, axis=2) < 0.8 * np.minimum.outer(self.spreads, self.spreads)
+        is_twin = (is_near & (self.shares[:, np.newaxis] < self.shares)).any(axis=1)
+        return sorted({*self.vanished, *np.flatnonzero(is_twin).tolist()})
+
     def reordered(self, order: np.ndarray) -> "Appearance":
         levels, spreads, shares = self.levels[order], self.spreads[order], self.shares[order]
         return replace(self, levels=levels, spreads=spreads, shares=shares)

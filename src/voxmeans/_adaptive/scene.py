@@ -1,13 +1,13 @@
 """One image as the adaptive method sees it: its probes, its shading and its values without that."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from voxmeans._adaptive.shading import Field, estimate_field
 from voxmeans._arrays.kinds import Array
 from voxmeans._blocks import Runner
+from voxmeans._cached import cached_property
 from voxmeans._phases import groups_of
 from voxmeans._probes import Probes, take_probes
 from voxmeans._volume import Filler, Volume

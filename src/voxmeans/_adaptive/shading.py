@@ -21,6 +21,8 @@ _LEAST_PROBES = 200
 _LAGS = ((1, 2, 5), (1, 3, 9), (2, 8, 32), (4, 24, 150), (8, 64, 700), (16, 200, 1500))
 # A ramp can also sharpen the flat ground by merging layers; but it tilts each of them.
 _LEAST_GAINS = np.array([1.06, 1.02, 0.97])
+# A supple field gains a little by following the specimen itself, such as a brain's white core.
+_LEAST_FURTHER_GAINS = np.array([1.2, 1.02, 0.97])
 _RIDGE = 2e-4
 
 
@@ -92,9 +94,10 @@ def estimate_field(probes: Probes, channel: int, shape: Shape, degree: int | Non
     trial = best
     for candidate in _DEGREES if degree is None else sorted({min(degree, 2), degree}):
         trial = pairs.fit(candidate, trial)
+        gains = _LEAST_GAINS if candidate == _DEGREES[0] else _LEAST_FURTHER_GAINS
         if degree is not None:
             best = trial
-        elif ((found := sharpness(trial)) > _LEAST_GAINS * so_far).all():
+        elif ((found := sharpness(trial)) > gains * so_far).all():
             best, so_far = trial, found
         elif candidate > _DEGREES[0]:
             break

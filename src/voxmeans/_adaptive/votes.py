@@ -5,12 +5,12 @@ Votes are whole numbers and reach no further than the halo, so blocks do not sho
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from voxmeans._adaptive.canvas import LANES, MAX_TAPS, Canvas, Taps, gaussian_taps, smooth_within
 from voxmeans._blocks import Shape
+from voxmeans._cached import cached_property
 from voxmeans._jit import helper, kernel
 from voxmeans._simd import aligned_zeros, bits_of, lanes_of, load, store, where
 
@@ -53,22 +53,23 @@ class Poll:
         if shape[0] == 1:  # row by row, the votes for all classes stay in the cache
             grid, taps = (shape[1], 1, shape[2]), (taps[1], taps[0], taps[2])
         canvas = Canvas(grid, taps, dtype=np.uint16)
-        may_vote, voters, labels = planes = canvas.planes(4)[:3]  # the last takes a run's overhang
-        canvas.view(planes[:1])[:] = True if valid is None else valid.reshape(grid)
+        may_vote, voters = canvas.planes(1), canvas.planes(1)[0]
+        labels = canvas.planes(2)  # the second takes the overhang of the last run
+        canvas.view(may_vote)[:] = True if valid is None else valid.reshape(grid)
         votes = aligned_zeros((k, canvas.slice + _RUN), np.uint16)
         bonus = np.float32(self.bonus / math.prod(2 * int(one.sum()) - int(one[0]) for one in taps))
         # Before any vote, each voxel takes its nearest class.
         is_standing, n_rounds = np.ones(k, bool), N_ROUNDS * bool(self.bonus)
         for turn in range(1 + n_rounds):
             if turn:
-                np.multiply(labels, may_vote, out=voters)
+                np.multiply(labels[0], may_vote[0], out=voters)
             if turn == 1 and lessened is None:  # no other class can get a vote, or win without one
                 _find_standing(voters.reshape(-1), is_standing)
             _hold_round(
                 *(distances, voters, turn > 0, is_standing, grid, canvas.row, taps, bonus),
                 *(canvas.scratch, votes, labels, lessened if turn == n_rounds else None),
             )
-        return canvas.view(planes[2:]).reshape(shape)
+        return canvas.view(labels)[0].reshape(shape)
 
 
 @kernel
@@ -132,4 +133,4 @@ def _hold_round(
                             store(lessened, j * length + here, distance)
                         closer = distance < least
                         winner, least = where(closer, j + 1, winner), where(closer, distance, least)
-                store(labels, z * labels.shape[1] + at, winner)
+                store(labels, z * voters.shape[1] + at, winner)

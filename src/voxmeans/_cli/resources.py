@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from voxmeans._arrays.kinds import Array, is_deferred
@@ -16,6 +15,7 @@ from voxmeans._arrays.stored import spooled
 from voxmeans._arrays.tasks import rereads
 from voxmeans._atomic import worded
 from voxmeans._blocks import Runner, Workers
+from voxmeans._cached import cached_property
 from voxmeans.io._errors import naming, require
 from voxmeans.io._staging import is_slices, owned
 from voxmeans.io._streaming import is_large

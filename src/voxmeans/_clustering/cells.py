@@ -115,6 +115,8 @@ def _bounds(table: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndar
     low, high = table.min(axis=1).astype(np.float64), table.max(axis=1).astype(np.float64)
     stride = max(len(weights) // 2048, 1)
     few, weights = table[:, ::stride], weights[::stride]
+    if not weights.any():
+        return low, high
     order = few.argsort(axis=1)
     shares = np.cumsum(weights[order], axis=1) / weights.sum()
     ends = np.stack([(shares < _TRIM).sum(axis=1), (shares < 1 - _TRIM).sum(axis=1)], axis=1)

@@ -10,6 +10,7 @@ from voxmeans._jit import helper, kernel, summing_kernel
 from voxmeans._simd import SPARE, bits_of, lanes_of, load, lowest_bit, store, where
 
 _LANES = 64  # points that stay in registers while every centre is tried
+_BEYOND = 3e4  # in units of the spread
 _GOLDEN = (5**0.5 - 1) / 2
 _WORK_PER_CALL = 1 << 30  # kernels ignore Ctrl-C
 
@@ -70,6 +71,8 @@ class Nearest:
     def __init__(self, offset: np.ndarray, gain: np.ndarray, centers: np.ndarray) -> None:
         self._offset, self._gain = offset, gain
         self._centers = np.array(centers, np.float32, order="C")
+        # Any further, and single precision would find all the centres equally far.
+        self._bounds = np.array([centers.min(axis=0) - _BEYOND, centers.max(axis=0) + _BEYOND])
 
     def label(self, planes: np.ndarray, head_start: np.ndarray | None, labels: np.ndarray) -> None:
         """Write labels from 1 for (d, n) planes.
@@ -86,10 +89,10 @@ class Nearest:
 
     def _run(self, planes: np.ndarray, head_start: Any, labels: Any, distances: Any) -> None:
         precision = np.result_type(planes, np.float32)
-        offset, gain = self._offset.astype(precision), self._gain.astype(precision)
+        scaling = np.array([self._offset, self._gain, *self._bounds], precision)
         # A tuple's length is compiled in, so that few coordinates stay in registers.
-        axes = (0,) * len(planes) if len(planes) <= 4 else offset
-        _compare(planes, axes, offset, gain, self._centers, head_start, labels, distances)
+        axes = (0,) * len(planes) if len(planes) <= 4 else scaling[0]
+        _compare(planes, axes, scaling, self._centers, head_start, labels, distances)
 
 
 def assign(points: Points, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -211,8 +214,7 @@ def _copy_run(source: np.ndarray, first: int, count: int, target: np.ndarray) ->
 def _compare(
     planes: np.ndarray,
     axes: Sized,
-    offset: np.ndarray,
-    gain: np.ndarray,
+    scaling: np.ndarray,
     centers: np.ndarray,
     head_start: np.ndarray | None,
     labels: np.ndarray | None,
@@ -221,15 +223,19 @@ def _compare(
     k, d, n = len(centers), len(axes), planes.shape[1]
     strip, head = np.zeros(d * _LANES, np.float32), np.zeros(k * _LANES, np.float32)
     flat, last = centers.reshape(-1), np.zeros(_LANES, np.int32)
+    tail = np.zeros(_LANES, scaling.dtype)
     for first in range(0, n, _LANES):
         count = min(n - first, _LANES)
         for axis in range(d):
             if count == _LANES:
-                run = lanes_of(load(planes, axis * n + first, _LANES), offset.dtype, _LANES)
-                store(strip, axis * _LANES, (run - offset[axis]) * gain[axis])
+                run = lanes_of(load(planes, axis * n + first, _LANES), scaling.dtype, _LANES)
             else:
                 for i in range(count):
-                    strip[axis * _LANES + i] = (planes[axis, first + i] - offset[axis]) * gain[axis]
+                    tail[i] = planes[axis, first + i]
+                run = load(tail, 0, _LANES)
+            run = (run - scaling[0, axis]) * scaling[1, axis]
+            run = where(run > scaling[2, axis], run, scaling[2, axis])
+            store(strip, axis * _LANES, where(run < scaling[3, axis], run, scaling[3, axis]))
         if head_start is not None:
             _copy_run(head_start, first, count, head)
         if distances is not None:

@@ -1,11 +1,12 @@
 """The valley test: which density peaks stand clear of their neighbours, at any box size."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
+from voxmeans._cached import cached_property
 from voxmeans._clustering.boxes import modes
 from voxmeans._clustering.cells import Cells
 

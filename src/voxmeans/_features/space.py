@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from voxmeans._blocks import Runner, Shape
+from voxmeans._cached import cached_property
 from voxmeans._clustering.lloyd import Nearest, Points
 from voxmeans._features import FEATURES
 from voxmeans._features.base import Feature, Grid, Setup

@@ -72,9 +72,9 @@ def _piloted(problem: Problem, levels: np.ndarray) -> Appearance:
         return pilot.appearance(overrides, runner)
 
     look = look_from(levels)
-    if look.vanished and problem.evidence and len(levels) - len(look.vanished) > 1:
+    if problem.evidence and 0 < len(look.spurious) < len(levels) - 1:
         # With little noise, partial volume makes peaks of its own.
-        look = look_from(np.delete(levels, look.vanished, axis=0))
+        look = look_from(np.delete(levels, look.spurious, axis=0))
     return look.reordered(np.argsort(look.levels.mean(axis=1), kind="stable"))
 
 
@@ -123,4 +123,6 @@ def _has_shapes(problem: Problem) -> bool:
     if problem.options.windowed:
         return True
     probes = take_probes(problem.volume, _FEW_PROBES, problem.runner)
+    if probes.n_clear < _FEW_PROBES / 4:  # a mask or NaNs lie beside most of them
+        probes = problem.probes
     return probes.is_structured and not probes.is_drawing

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from voxmeans._adaptive.canvas import Canvas, gaussian_taps
 from voxmeans._blocks import Shape, shape_of, start_of
+from voxmeans._cached import cached_property
 from voxmeans._texture.filters import MAX_CELL, halved, mirror_into_gaps, n_energies, responses
 from voxmeans._volume_block import Block
 

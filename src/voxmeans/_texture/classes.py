@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from voxmeans._adaptive.relax import Strengths, smoothed_choices
 from voxmeans._blocks import Shape
+from voxmeans._cached import cached_property
 from voxmeans._jit import kernel
 from voxmeans._simd import aligned_zeros, lanes_of, load, store
 from voxmeans._texture.bank import CellMap, weighted_means

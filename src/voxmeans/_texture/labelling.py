@@ -1,11 +1,11 @@
 """Label the cells of a survey: first by k-means on windows, then by the evidence of each cell."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from voxmeans._adaptive.relax import likeliest
+from voxmeans._cached import cached_property
 from voxmeans._clustering.lloyd import Points, assign, try_starts
 from voxmeans._clustering.seeding import plus_plus_starts
 from voxmeans._texture.bank import box_means

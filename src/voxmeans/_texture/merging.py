@@ -6,10 +6,10 @@ weighs these signs; `benchmarks/tune_merging.py` fits it on mosaics.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property
 
 import numpy as np
 
+from voxmeans._cached import cached_property
 from voxmeans._texture.classes import Moments
 from voxmeans._texture.merging_rule import RULE, log_odds
 

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from voxmeans._blocks import Shape
+from voxmeans._cached import cached_property
 from voxmeans._texture.bank import LEAST_ENERGY, CellMap
 
 N_DIRECTIONS = 12

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from voxmeans._arrays.kinds import Array, is_deferred
 from voxmeans._arrays.passes import gather
 from voxmeans._arrays.recipe import Recipe
 from voxmeans._blocks import Box, Runner
+from voxmeans._cached import cached_property
 from voxmeans._checks import positive_number, whole_number
 from voxmeans.ct._center import center_of, is_truncated
 from voxmeans.ct._geometry import Geometry
