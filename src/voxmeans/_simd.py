@@ -9,8 +9,7 @@ work lane by lane, and a scalar operand takes the type of the lanes.
 
 import math
 import operator
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import DTypeLike
 
 SPARE = 64  # elements after a row, so that its last run can be read or written whole
+_INT32 = ir.IntType(32)
 
 Compiled = tuple[Any, Callable[..., Any]] | None
 
@@ -70,14 +70,21 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
+def _lanes_at(builder: Any, places: Sequence[int], first: Any, second: Any = None) -> Any:
+    """The lanes at fixed places in one vector, or in two laid end to end."""
+    picks = ir.VectorType(_INT32, len(places))(list(places))
+    return builder.shuffle_vector(first, first if second is None else second, picks)
+
+
+def _repeated(builder: Any, scalar: Any, count: int) -> Any:
+    empty = ir.VectorType(scalar.type, count)(ir.Undefined)
+    return _lanes_at(builder, [0] * count, builder.insert_element(empty, scalar, _INT32(0)))
+
+
 def _as_lanes(context: Any, builder: Any, value: Any, source: Any, target: Lanes) -> Any:
     vector = context.get_value_type(target)
     if not isinstance(source, Lanes):
-        scalar = context.cast(builder, value, source, target.dtype)
-        first = builder.insert_element(vector(ir.Undefined), scalar, ir.IntType(32)(0))
-        return builder.shuffle_vector(
-            first, first, ir.VectorType(ir.IntType(32), target.count)(None)
-        )
+        return _repeated(builder, context.cast(builder, value, source, target.dtype), target.count)
     if value.type == vector:
         return value
     wider = getattr(target.dtype, "bitwidth", 1) > getattr(source.dtype, "bitwidth", 1)
@@ -210,76 +217,74 @@ def lane_sum(_: Any, value: Any) -> Compiled:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         lanes, count = args[0], value.count
         while count := count // 2:
-            picks = ir.VectorType(ir.IntType(32), count)
-            low, high = (picks(list(range(first, first + count))) for first in (0, count))
-            halves = (builder.shuffle_vector(lanes, lanes, half) for half in (low, high))
+            halves = (_lanes_at(builder, range(at, at + count), lanes) for at in (0, count))
             lanes = builder.fadd(*halves)
-        return builder.extract_element(lanes, ir.IntType(32)(0))
+        return builder.extract_element(lanes, _INT32(0))
 
     return value.dtype(value), emit
 
 
 @_operation
 def pick(_: Any, table: Any, start: Any, indices: Any) -> Compiled:
-    """The elements at `start + indices` and after them, for int32 lanes that only rise or fall.
+    """The float32 at `start + indices` and after them, for 16 int32 lanes that only rise or fall.
 
-    Where they span no more than a vector, each is one load and one shuffle. The table needs a
-    vector's length to spare at its end.
+    The table needs a vector's length to spare at its end.
     """
-    lanes = Lanes(table.dtype, indices.count)
+    if table.dtype != types.float32 or indices != Lanes(types.int32, 16):
+        return None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data = builder.gep(context.make_array(table)(context, builder, args[0]).data, [args[1]])
-        vector = context.get_value_type(lanes)
-        int32, count = ir.IntType(32), lanes.count
+        features = context.codegen().magic_tuple()[2]
+        if "+avx512f" in features:
+            pair = _shuffled_pair(builder, data, args[2], "llvm.x86.avx512.permvar.sf.512")
+        elif "+avx2" in features:
+            halves = (_lanes_at(builder, range(first, first + 8), args[2]) for first in (0, 8))
+            pairs = [_shuffled_pair(builder, data, one, "llvm.x86.avx2.permps") for one in halves]
+            pair = [_lanes_at(builder, range(16), *parts) for parts in zip(*pairs, strict=True)]
+        else:
+            pair = _loaded_pair(builder, data, args[2])
+        return context.make_tuple(builder, signature.return_type, pair)
 
-        def each(of: Any, value_at: Callable[[Any], Any]) -> Any:
-            result = vector(ir.Undefined)
-            for lane in map(int32, range(count)):
-                result = builder.insert_element(
-                    result, value_at(builder.extract_element(of, lane)), lane
-                )
-            return result
+    return types.UniTuple(Lanes(table.dtype, indices.count), 2)(table, start, indices), emit
 
-        def element(shift: Any, at: Any) -> Any:
-            return builder.load(builder.gep(data, [builder.add(at, shift)]))
 
-        def shuffled(window: Any, within: Any) -> Any:
-            # LLVM finds this instruction by itself only where the indices have one use.
-            if "+avx512f" in context.codegen().magic_tuple()[2] and lanes == Lanes(
-                types.float32, 16
-            ):
-                kind = ir.FunctionType(vector, [vector, within.type])
-                permute = cgutils.get_or_insert_function(
-                    builder.module, kind, "llvm.x86.avx512.permvar.sf.512"
-                )
-                return builder.call(permute, [window, within])
-            return each(within, partial(builder.extract_element, window))
+def _loaded_pair(builder: Any, data: Any, indices: Any) -> list[Any]:
+    pair = [ir.VectorType(ir.FloatType(), indices.type.count)(ir.Undefined)] * 2
+    for lane in map(_INT32, range(indices.type.count)):
+        address = builder.gep(data, [builder.extract_element(indices, lane)])
+        pair = [
+            builder.insert_element(one, builder.load(builder.gep(address, [_INT32(shift)])), lane)
+            for shift, one in enumerate(pair)
+        ]
+    return pair
 
-        ends = [builder.extract_element(args[2], int32(lane)) for lane in (0, count - 1)]
-        ascends = builder.icmp_signed("<", *ends)
-        low, high = builder.select(ascends, *ends), builder.select(ascends, *ends[::-1])
-        results = [cgutils.alloca_once(builder, vector) for _ in range(2)]
-        with builder.if_else(builder.icmp_signed("<", builder.sub(high, low), int32(count))) as (
-            near,
-            far,
-        ):
-            with near:
-                within = builder.sub(
-                    args[2], _as_lanes(context, builder, low, types.int32, indices)
-                )
-                for shift, result in enumerate(results):
-                    address = builder.gep(data, [builder.add(low, int32(shift))])
-                    window = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
-                    builder.store(shuffled(window, within), result)
-            with far:
-                for shift, result in enumerate(results):
-                    builder.store(each(args[2], partial(element, int32(shift))), result)
-        return context.make_tuple(
-            builder, signature.return_type, [builder.load(one) for one in results]
-        )
 
-    return types.UniTuple(lanes, 2)(table, start, indices), emit
+def _shuffled_pair(builder: Any, data: Any, indices: Any, instruction: str) -> list[Any]:
+    """Where the indices span no more than a register, each result is one load and one shuffle.
+
+    LLVM finds the instruction by itself only where the indices have one use.
+    """
+    count = indices.type.count
+    vector = ir.VectorType(ir.FloatType(), count)
+    kind = ir.FunctionType(vector, [vector, indices.type])
+    shuffle = cgutils.get_or_insert_function(builder.module, kind, instruction)
+    ends = [builder.extract_element(indices, _INT32(lane)) for lane in (0, count - 1)]
+    ascends = builder.icmp_signed("<", *ends)
+    low, high = builder.select(ascends, *ends), builder.select(ascends, *ends[::-1])
+    results = [cgutils.alloca_once(builder, vector) for _ in range(2)]
+    fits = builder.icmp_signed("<", builder.sub(high, low), _INT32(count))
+    with builder.if_else(fits) as (near, far):
+        with near:
+            within = builder.sub(indices, _repeated(builder, low, count))
+            for shift, result in enumerate(results):
+                address = builder.gep(data, [builder.add(low, _INT32(shift))])
+                window = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+                builder.store(builder.call(shuffle, [window, within]), result)
+        with far:
+            for value, result in zip(_loaded_pair(builder, data, indices), results, strict=True):
+                builder.store(value, result)
+    return [builder.load(one) for one in results]
 
 
 @_operation
@@ -287,10 +292,7 @@ def next_lane(_: Any, value: Any) -> Compiled:
     """Each lane takes the value of the next; the last keeps its own."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        picks = ir.VectorType(ir.IntType(32), value.count)(
-            [*range(1, value.count), value.count - 1]
-        )
-        return builder.shuffle_vector(args[0], args[0], picks)
+        return _lanes_at(builder, [*range(1, value.count), value.count - 1], args[0])
 
     return value(value), emit
 
