@@ -35,6 +35,7 @@ class Probes:
     activity: np.ndarray  # how far the means beside it differ, squared; inf by an edge or a mask
     isolation: np.ndarray  # how far the second most similar neighbour differs, squared
     turns: np.ndarray  # whether it is above or below both neighbours along an axis
+    windows: np.ndarray  # the voxels in each mean
     share: float  # of the valid voxels
     halo: Shape  # how far a probe reads along z, y and x
     balance: np.ndarray  # (channel,) factors that make their noise alike
@@ -47,17 +48,12 @@ class Probes:
         """How many have all of their surroundings."""
         return int(np.count_nonzero(self.activity < np.inf))
 
-    @property
-    def window(self) -> int:
-        """The voxels in a mean."""
-        return 3 ** sum(map(bool, self.halo))
-
     def extended(self, seen: list[np.ndarray]) -> "Probes":
         """With more probes, as `probe` gives them."""
-        *plain, activity, isolation, turns = seen
+        *plain, activity, isolation, turns, windows = seen
         weighed = (self.balance**2 @ one for one in (activity, isolation))
-        names = ("places", "values", "means", "steps", "activity", "isolation", "turns")
-        pairs = zip(names, (*plain, *weighed, turns), strict=True)
+        names = ("places", "values", "means", "steps", "activity", "isolation", "turns", "windows")
+        pairs = zip(names, (*plain, *weighed, turns, windows), strict=True)
         more: Any = {
             name: np.concatenate([getattr(self, name), one], axis=-1) for name, one in pairs
         }
@@ -92,7 +88,7 @@ class Probes:
     @cached_property
     def mean_noise(self) -> np.ndarray:
         """About that of `means`: scanners' noise is correlated, so averaging gains less."""
-        return self.noise * (0.35 if self.window == 27 else 0.5)
+        return self.noise * (0.35 if all(self.halo) else 0.5)
 
     @cached_property
     def is_hot(self) -> np.ndarray:
@@ -139,14 +135,15 @@ class Probes:
         low, high = quantiles(values, [0.001, 0.999])[..., np.newaxis]
         spread = values.clip(low, high).var(axis=1).sum()
         usual = means.compress(((means >= low) & (means <= high)).all(axis=0), axis=1)
-        return bool(usual.size and self.window * usual.var(axis=1).sum() >= 1.25 * spread)
+        by_chance = spread * (1 / self.windows[clear]).mean()
+        return bool(usual.size and usual.var(axis=1).sum() >= 1.25 * by_chance)
 
 
 def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
     halo = tuple(_REACH * int(used) for used in _axes_in_focus(volume))
     boxes = volume.boxes(BLOCK_SIZE, halo)
     sample = draw_sample(volume, boxes, wanted, runner, partial(probe, halo=halo), halo)
-    places, values, means, steps, activity, isolation, turns = joined(sample.seen)
+    places, values, means, steps, activity, isolation, turns, windows = joined(sample.seen)
     calms = np.array([usual_calm(row) for row in activity])
     balance = (
         np.sqrt(calms.max() / calms)
@@ -155,7 +152,17 @@ def take_probes(volume: Volume, wanted: int, runner: Runner) -> Probes:
     )
     activity, isolation = (np.einsum("c,cn->n", balance**2, one) for one in (activity, isolation))
     return Probes(
-        places, values, means, steps, activity, isolation, turns, sample.share, halo, balance
+        places,
+        values,
+        means,
+        steps,
+        activity,
+        isolation,
+        turns,
+        windows,
+        sample.share,
+        halo,
+        balance,
     )
 
 
@@ -183,10 +190,10 @@ def joined(seen: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
 
 
 def probe(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
-    seen = _probed(block, index, halo)
+    seen = _probed(block, block.valid, index, halo)
     # One missing voxel in fifty, if they are scattered, lies beside most probes of a volume.
     if block.valid is not None and 2 * np.isinf(seen[4][0]).sum() > len(index):
-        return _probed(_without_pinholes(block, block.valid, halo), index, halo)
+        return _probed(_without_pinholes(block, block.valid, halo), block.valid, index, halo)
     return seen
 
 
@@ -201,14 +208,18 @@ def _without_pinholes(block: Block, valid: np.ndarray, halo: Shape) -> Block:
     return replace(block, raw=read_only(raw, raw.dtype), mask=read_only(valid, np.bool_))
 
 
-def _probed(block: Block, index: np.ndarray, halo: Shape) -> tuple[np.ndarray, ...]:
+def _probed(
+    block: Block, measured: np.ndarray | None, index: np.ndarray, halo: Shape
+) -> tuple[np.ndarray, ...]:
+    """A voxel that is valid but not `measured` is a copy: no evidence that neighbours are alike."""
     places = np.empty((3, len(index)), np.int64)
     means, steps, activity, isolation = np.zeros((4, block.raw.shape[-1], len(index)))
     spans = tuple(min(reach, 1) for reach in halo)
-    found = (places, means, steps, activity, isolation, np.zeros(len(index), bool))
+    turns, windows = np.zeros(len(index), bool), np.ones(len(index), np.uint8)
+    found = (places, means, steps, activity, isolation, turns, windows)
     height, width = block.raw.shape[1:3]
     reads = _footprint(halo) @ (height * width, width, 1)
-    _look_around(block.raw, block.valid, block.with_halo(index), spans, reads, *found)
+    _look_around(block.raw, block.valid, measured, block.with_halo(index), spans, reads, *found)
     places += np.subtract(start_of(block.box), start_of(block.core))[:, np.newaxis]
     return places, block.core_values(index).astype(np.float64), *found[1:]
 
@@ -239,6 +250,7 @@ def _is_clear(
 def _look_around(
     raw: np.ndarray,
     valid: np.ndarray | None,
+    measured: np.ndarray | None,
     index: np.ndarray,
     spans: Shape,
     reads: np.ndarray,
@@ -248,6 +260,7 @@ def _look_around(
     activity: np.ndarray,
     isolation: np.ndarray,
     turns: np.ndarray,
+    windows: np.ndarray,
 ) -> None:
     depth, height, width, n_channels = raw.shape
     strides = (height * width * n_channels, width * n_channels, n_channels)
@@ -258,9 +271,9 @@ def _look_around(
         clear = _is_clear(valid, index[i], reads, (depth, height, width), place, spans)
         for channel in range(n_channels):
             at = index[i] * n_channels + channel
-            own = means[channel, i] = np.float64(raw.flat[at])
+            own, total, count = np.float64(raw.flat[at]), 0.0, 1
             activity[channel, i] = 0 if clear else np.inf
-            nearest = next_nearest = np.inf if clear else 0.0
+            nearest = next_nearest = np.inf
             for axis in range(3):
                 if not (clear and spans[axis]):
                     continue
@@ -275,13 +288,15 @@ def _look_around(
                         e += raw.flat[j + 2 * along] - own
                         b, c, d = b + before, c + (raw.flat[j] - own), d + after
                         if axis == 2 or (p == 0 and (axis == 1 or q == 0)):  # each one once
-                            for gap in (abs(before), abs(after)):
-                                next_nearest = min(next_nearest, max(gap, nearest))
-                                nearest = min(nearest, gap)
+                            for gap, there in ((before, j - along), (after, j + along)):
+                                if measured is None or measured.flat[there // n_channels]:
+                                    total, count = total + gap, count + 1
+                                    next_nearest = min(next_nearest, max(abs(gap), nearest))
+                                    nearest = min(nearest, abs(gap))
                 activity[channel, i] += (
                     (a - d) ** 2 + (e - b) ** 2 + (c - (b + d) / 2) ** 2 / 2
                 ) / size**2
                 turns[i] |= (raw.flat[at - along] - own) * (raw.flat[at + along] - own) > 0
-                means[channel, i] = own + (b + c + d) / size
                 steps[channel, i] = raw.flat[at + 2 * along] - own
-            isolation[channel, i] = next_nearest * next_nearest
+            means[channel, i], windows[i] = own + total / count, count
+            isolation[channel, i] = next_nearest * next_nearest if count > 2 else 0

@@ -244,3 +244,23 @@ def test_the_edges_of_a_quiet_phase_split_no_other(rng):
     truth = blobs(rng, (300, 300), [0.45, 0.12], 7)
     image = scanned(rng, truth, [100, 135, 20], np.where(truth == 3, 1, 10), 0.7)
     assert voxmeans.fit(image).n_clusters == 3
+
+
+@pytest.mark.parametrize("shape", [(48, 48, 48), (300, 300)])
+@pytest.mark.parametrize("share", [0.2, 0.4])
+def test_gaps_lend_no_order_to_values_that_have_none(rng, shape, share):
+    truth, mask = rng.integers(1, 3, shape), rng.random(shape) > share
+    labels = voxmeans.segment(rng.normal(3.5 * truth), 2, mask=mask)
+    assert (labels != truth)[mask].mean() < 0.05  # the best threshold errs on 4%
+
+
+@pytest.mark.parametrize("kind", ["wave", "bright rim"])
+def test_shading_that_no_quadratic_follows(rng, kind):
+    y, x = np.mgrid[-1:1:400j, -1:1:400j]
+    layers = ndimage.gaussian_filter(rng.normal(size=x.shape), 4)
+    truth = 1 + np.digitize(layers, np.quantile(layers, [0.3, 0.7]))
+    mask = np.hypot(y, x) < (2 if kind == "wave" else 1)
+    gain = 1 + (0.15 * np.cos(5 * x) if kind == "wave" else 0.3 * np.hypot(y, x) ** 6)
+    image = rng.normal(scanned(rng, truth, [100, 130, 160], 0, 0.7) * gain, 12)
+    labels = voxmeans.segment(image, 3, mask=mask)
+    assert (labels != truth)[mask].mean() < (0.13 if kind == "wave" else 0.075)

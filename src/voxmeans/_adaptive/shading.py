@@ -13,6 +13,7 @@ from numpy.polynomial.legendre import legvander
 
 from voxmeans._blocks import Box, Shape
 from voxmeans._probes import Probes
+from voxmeans._quantiles import quantiles
 
 _DEGREES = (2, 4, 6)
 _VOXELS_PER_DEGREE = 10
@@ -22,7 +23,8 @@ _LAGS = ((1, 2, 5), (1, 3, 9), (2, 8, 32), (4, 24, 150), (8, 64, 700), (16, 200,
 # A ramp can also sharpen the flat ground by merging layers; but it tilts each of them.
 _LEAST_GAINS = np.array([1.06, 1.02, 0.97])
 # A supple field gains a little by following the specimen itself, such as a brain's white core.
-_LEAST_FURTHER_GAINS = np.array([1.2, 1.02, 0.97])
+_LEAST_SUSPECT_GAINS = np.array([1.2, 1.02, 0.97])
+_LEAST_BRIGHT_SHIFT = 0.7  # over that of the dark values
 _RIDGE = 2e-4
 
 
@@ -94,7 +96,10 @@ def estimate_field(probes: Probes, channel: int, shape: Shape, degree: int | Non
     trial = best
     for candidate in _DEGREES if degree is None else sorted({min(degree, 2), degree}):
         trial = pairs.fit(candidate, trial)
-        gains = _LEAST_GAINS if candidate == _DEGREES[0] else _LEAST_FURTHER_GAINS
+        is_suspect = candidate > _DEGREES[0] and not _acts_like_light(
+            trial, best, values[judged], probes.places[:, judged]
+        )
+        gains = _LEAST_SUSPECT_GAINS if is_suspect else _LEAST_GAINS
         if degree is not None:
             best = trial
         elif ((found := sharpness(trial)) > gains * so_far).all():
@@ -102,6 +107,16 @@ def estimate_field(probes: Probes, channel: int, shape: Shape, degree: int | Non
         elif candidate > _DEGREES[0]:
             break
     return best
+
+
+def _acts_like_light(new: Field, old: Field, values: np.ndarray, places: np.ndarray) -> bool:
+    """Added light or gain moves bright values no less than dark ones. A dark rim does not."""
+    before = old.at(places)
+    levels, rise = old.removed(values - old.pivot, before), new.at(places) - before
+    low, high = quantiles(rise, [0.25, 0.75])
+    lit, shaded = (quantiles(levels[side], [0.1, 0.9]) for side in (rise >= high, rise <= low))
+    dark, bright = lit - shaded
+    return bool(bright >= _LEAST_BRIGHT_SHIFT * dark)
 
 
 def rematched(fitted: Field, probes: Probes, channel: int, levels: np.ndarray) -> Field:
