@@ -97,6 +97,9 @@ def memory():
                 ("kmeans, k=4", ("--method", "kmeans", "-k", 4)),
                 ("default", ()),
             ):
+                if shape == FLOAT_STACKS[0]:  # so that no figure holds the compiling
+                    command(source, "-o", target, *flags)
+                    target.unlink()
                 forget(source)
                 seconds, peak = command(source, "-o", target, *flags)
                 target.unlink()
