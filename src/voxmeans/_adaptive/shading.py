@@ -23,7 +23,7 @@ _LAGS = ((1, 2, 5), (1, 3, 9), (2, 8, 32), (4, 24, 150), (8, 64, 700), (16, 200,
 # A ramp can also sharpen the flat ground by merging layers; but it tilts each of them.
 _LEAST_GAINS = np.array([1.06, 1.02, 0.97])
 # A supple field gains a little by following the specimen itself, such as a brain's white core.
-_LEAST_SUSPECT_GAINS = np.array([1.2, 1.02, 0.97])
+_SURE_GAIN = 1.2
 _LEAST_BRIGHT_SHIFT = 0.7  # over that of the dark values
 _RIDGE = 2e-4
 
@@ -96,13 +96,13 @@ def estimate_field(probes: Probes, channel: int, shape: Shape, degree: int | Non
     trial = best
     for candidate in _DEGREES if degree is None else sorted({min(degree, 2), degree}):
         trial = pairs.fit(candidate, trial)
-        is_suspect = candidate > _DEGREES[0] and not _acts_like_light(
-            trial, best, values[judged], probes.places[:, judged]
-        )
-        gains = _LEAST_SUSPECT_GAINS if is_suspect else _LEAST_GAINS
         if degree is not None:
             best = trial
-        elif ((found := sharpness(trial)) > gains * so_far).all():
+        elif ((found := sharpness(trial)) > _LEAST_GAINS * so_far).all() and (
+            candidate == _DEGREES[0]
+            or found[0] > _SURE_GAIN * so_far[0]
+            or _acts_like_light(trial, best, values[judged], probes.places[:, judged])
+        ):
             best, so_far = trial, found
         elif candidate > _DEGREES[0]:
             break
