@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench tune-check
 
 demo: $(VENV)/.has-all
 	mkdir -p demo
@@ -23,6 +23,10 @@ lint: $(VENV)/.has-lint
 
 docs: $(VENV)/.has-docs
 	$(BIN)/mkdocs build --strict --quiet
+
+# The script that fits the default method's tables must keep working.
+tune-check: $(VENV)/.has-test
+	$(BIN)/python benchmarks/tune.py --quick
 
 bench: $(VENV)/.has-bench
 	for name in kmeans grid points adaptive texture intervals files tomography streaming wide; do \

@@ -7,6 +7,17 @@ from scipy import ndimage, spatial
 
 SHAPES = ("blobs", "balls", "grains", "cracks")
 QUIRKS = ("plain", "plain", "fine", "mottled", "uneven", "sharp", "sparse")
+FLAWS = (
+    "unequal",
+    "between",
+    "fringes",
+    "stains",
+    "debris",
+    "fibres",
+    "specimen",
+    "faint",
+    "quiet",
+)
 SHADINGS = ("none", "cupping", "tilt", "waves")
 
 
@@ -118,3 +129,56 @@ def simulate(
     name += f"blur {blur}, {shading}, {quirk}"
     stored = np.rint(400 * image + 6000).clip(0, 65535).astype(np.uint16)
     return Scan(stored, truth, 400 * levels + 6000, 400.0, float(blur), name)
+
+
+def flawed(seed, flaw):
+    """A scan with one of the flaws of real ones, which no model of even phases explains."""
+    rng = np.random.default_rng(seed)
+    ndim = 2 if flaw in ("unequal", "stains", "specimen") else rng.integers(2, 4)
+    k = rng.integers(2, 4) if flaw in ("between", "debris", "specimen") else 2
+    shape, blur = (384 if ndim == 2 else 64,) * ndim, rng.uniform(0.7, 1.5)
+    size, noise = rng.uniform(5, 10) if ndim == 2 else rng.uniform(3, 5), rng.uniform(0.03, 0.2)
+    size *= {"faint": 2, "quiet": 0.6}.get(flaw, 1)
+    truth, image = np.ones(shape, np.uint8), np.zeros(shape, np.float32)
+    for label in range(2, k + 1):
+        if flaw == "fibres":
+            field = smooth_noise(rng, shape, (1.8,) * (ndim - 1) + (20,))
+            field = ndimage.rotate(field, rng.uniform(0, 90), (-2, -1), False, order=1, mode="wrap")
+            inside = field < np.quantile(field, rng.uniform(0.1, 0.4))
+        else:
+            kind = {"unequal": "balls", "stains": "cracks"}.get(flaw) or rng.choice(SHAPES[:3])
+            inside = depth_in_phase(rng, shape, kind, rng.uniform(0.08, 0.35), size) > 0
+        truth[inside], image[inside] = label, label - 1
+    if flaw == "unequal":  # as of stained nuclei: each has its own brightness, and a texture
+        objects, count = ndimage.label(truth == 2)
+        image *= np.exp(rng.normal(0, rng.uniform(0.3, 0.8), count + 1))[objects]
+        image *= np.exp(0.2 * smooth_noise(rng, shape, 2))
+        image += rng.uniform(0, 0.15) * np.exp(0.6 * smooth_noise(rng, shape, 40))
+        noise = 0.4 * noise * np.sqrt(0.3 + image)
+    elif flaw == "between":  # porosity finer than the pixels greys parts of the bright phase
+        image *= 1 - 0.4 / (k - 1) * smooth_noise(rng, shape, size).clip(0, 1)
+    elif flaw == "stains":  # dark strokes of uneven strength, on blotched paper
+        image *= 0.6 + 0.12 * smooth_noise(rng, shape, 8).clip(-2, 2)
+        paper = 1 - rng.uniform(0.1, 0.3) * smooth_noise(rng, shape, 30).clip(0, 2)
+        image, truth, noise = (1 - image) * paper, 3 - truth, 0.2 * noise
+    elif flaw == "faint":  # large objects that only much smoothing shows
+        noise = rng.uniform(0.6, 1.3)
+    elif flaw == "quiet":  # so little noise that the greys on the edges are most of the spread
+        noise, blur = rng.uniform(0.005, 0.03), rng.uniform(0.5, 1)
+    elif flaw == "debris":
+        specks = depth_in_phase(rng, shape, "blobs", rng.uniform(0.001, 0.008), 2) > 0
+        image[specks], truth[specks] = (k - 1) * rng.uniform(2, 8), k
+    elif flaw == "specimen":  # a mottled body in air, far larger than its pores and grains
+        y, x = np.mgrid[-1 : 1 : shape[-2] * 1j, -1 : 1 : shape[-1] * 1j]
+        in_body = np.hypot(y, x * rng.uniform(1, 1.3)) < rng.uniform(0.6, 0.9)
+        truth, k = np.uint8(np.where(in_body, np.array([0, 2, 1, 3])[truth], 1)), int(k)
+        image = (truth - 1) * (1 + 0.08 * smooth_noise(rng, shape, 20) + 0.1 * (x * x + y * y))
+        if rng.random() < 0.5:  # in transmitted light, the body is the darker
+            image, truth = k - 1 - image, k + 1 - truth
+    image = ndimage.gaussian_filter(image, blur)
+    if flaw == "fringes":  # phase contrast overshoots to both sides of an edge
+        image += rng.uniform(0.8, 2) * (image - ndimage.gaussian_filter(image, 2))
+    image += noise * smooth_noise(rng, shape, rng.choice([0, 0.5, 0.8]))
+    stored = np.rint(4000 * image + 20000).clip(0, 65535).astype(np.uint16)
+    levels = ndimage.mean(stored, truth, range(1, k + 1))
+    return Scan(stored, truth, levels, 4000 * np.mean(noise), blur, f"{ndim}-D {flaw}, k={k}")

@@ -98,8 +98,9 @@ def mean_field(values, valid, classes, s, blur_taps, reach_taps, n_sweeps):
     for _ in range(n_sweeps):
         seen = smooth(sharp(shares), blur_taps) / (smooth(valid * 1.0, blur_taps) + 1e-12)
         correction = s.memory * correction + s.gain * smooth((values - seen) * valid, blur_taps)
+        all_votes = smooth(shares, reach_taps)
         for z in depth:
-            votes = smooth(shares, reach_taps)[:, z]
+            votes = all_votes[:, z]
             votes /= votes.sum(axis=0) + 1e-9
             fitted = sharp(shares[:, z])
             variance = s.variance + s.leak * (votes * squared_gaps(fitted)).sum(axis=0)

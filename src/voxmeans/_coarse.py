@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxmeans._blocks import Box, Shape
+from voxmeans._jit import kernel
 
 _VOXELS = 1 << 18
 
@@ -50,6 +51,14 @@ class Coarse:
             coarse = low + part * (high - low)
         return coarse
 
+    def at(self, coarse: np.ndarray, places: np.ndarray) -> np.ndarray:
+        """(count, z, y, x) values on this grid, interpolated at (3, n) whole coordinates."""
+        whole = tuple(slice(0, int(along.max()) + 1) for along in places)
+        between = np.array([self._between(whole, axis).take(places[axis]) for axis in range(3)])
+        found = np.empty((len(coarse), places.shape[1]), np.float32)
+        _interpolate(np.ascontiguousarray(coarse, np.float32), between, found)
+        return found
+
     def _between(self, box: Box, axis: int) -> np.ndarray:
         along = self.places[axis]
         return np.interp(np.arange(box[axis].start, box[axis].stop), along, np.arange(len(along)))
@@ -58,3 +67,18 @@ class Coarse:
 def faces(grid: np.ndarray) -> list[np.ndarray]:
     """The outer layers of a (z, y, x) grid, along each axis that is more than a few voxels long."""
     return [grid.take(end, axis) for axis in range(3) if grid.shape[axis] > 4 for end in (0, -1)]
+
+
+@kernel
+def _interpolate(coarse: np.ndarray, between: np.ndarray, found: np.ndarray) -> None:
+    _, depth, height, width = coarse.shape
+    for plane, i in np.ndindex(found.shape):
+        z, y, x = int(between[0, i]), int(between[1, i]), int(between[2, i])
+        up, down, right = between[0, i] - z, between[1, i] - y, between[2, i] - x
+        total, next_x = 0.0, min(x + 1, width - 1)
+        for a in range(2 if depth > 1 else 1):
+            for b in range(2):
+                row = coarse[plane, min(z + a, depth - 1), min(y + b, height - 1)]
+                weight = (up if a else 1 - up) * (down if b else 1 - down)
+                total += weight * (row[x] + right * (row[next_x] - row[x]))
+        found[plane, i] = total

@@ -10,11 +10,20 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._adaptive.scene import Scene, unshaded
 from voxmeans._axes import with_mask
 from voxmeans._blocks import Runner, shape_of
+from voxmeans._checks import whole_number
+from voxmeans._choices import MAX_DEGREE
+from voxmeans._clustering.valleys import count_peaks
+from voxmeans._features.space import Space
+from voxmeans._intensity.background import ENVELOPES
+from voxmeans._intensity.classifier import Background, Correction, Intensities
+from voxmeans._intensity.overrides import Overrides
+from voxmeans._intensity.projection import Projection
+from voxmeans._intensity.search import MOST_CLASSES, Search
+from voxmeans._intensity.survey import Survey
 from voxmeans._model import Model
-from voxmeans._options import DEFAULT_RADIUS
+from voxmeans._options import DEFAULT_RADIUS, check_k
 from voxmeans._region import open_region
 from voxmeans._segment import fit
 from voxmeans._volume import NothingValidError, Volume
@@ -58,11 +67,11 @@ def fit_jointly(
     is_adaptive = options.get("method", "adaptive") == "adaptive"
     skips_padding = is_adaptive and options.get("skip_padding", True)
     has_shading = is_adaptive and names == ["intensity"]
-    degree = None if options.get("shading", "auto") == "auto" else options["shading"]
     runner = Runner(options.get("workers"), options.get("progress"))
 
     kept: list[list[np.ndarray]] = []
     first = None
+    flattener = _Flattener(n_clusters, options, runner) if has_shading else None
     for image in images:
         volume = _open(image, options, skips_padding, runner)
         first = first or (kind_of(volume), volume.ndim, volume.spacing)
@@ -72,10 +81,10 @@ def fit_jointly(
                 f"is {kind_of(volume)}."
             )
         with suppress(NothingValidError):
-            scene = Scene.of(volume, degree, runner) if has_shading else None
+            correction = flattener.correction(volume) if flattener else None
             kept = [
                 _within(tiles, _VOXELS // (len(kept) + 1))
-                for tiles in (*kept, _tiles(volume, scene))
+                for tiles in (*kept, _tiles(volume, correction))
             ]
     if first is None:
         raise ValueError("images is empty.")
@@ -89,8 +98,60 @@ def fit_jointly(
     }
     settled |= {"shading": 0} if has_shading else {}
     model = fit(mosaic[0] if first[1] == 2 else mosaic, n_clusters, **{**options, **settled})
-    adaptation = model._adaptation and replace(model._adaptation, degree=degree)
-    return replace(model, _skips_padding=skips_padding, _adaptation=adaptation)
+    if flattener and isinstance(model._classifier, Intensities):
+        model = replace(model, _classifier=flattener.restored(model._classifier))
+    return replace(model, _skips_padding=skips_padding)
+
+
+class _Flattener:
+    """Finds each image's background. If the first has an opening or a closing, so have all."""
+
+    def __init__(self, n_clusters: int | str, options: dict[str, Any], runner: Runner) -> None:
+        shading = options.get("shading", "auto")
+        self._overrides = Overrides(
+            shading=None
+            if shading == "auto"
+            else whole_number("shading", shading or 0, 0, MAX_DEGREE)
+        )
+        self._k, self._runner = check_k(n_clusters), runner
+        self._first: tuple[Background, Projection] | None = None
+        self._is_shaded = False
+
+    def correction(self, volume: Volume) -> Correction | None:
+        channels = Space.of_channels(volume).channels(volume)
+        if self._first and self._first[0].kind in ENVELOPES:
+            own, projection = self._first
+            survey = Survey(volume, channels, self._runner, given=projection)
+            field = survey.envelope(own.kind, own.windows, own.pivots)
+        else:
+            survey = Survey(volume, channels, self._runner)
+            search = Search(
+                survey,
+                self._overrides,
+                np.ones(volume.n_channels),
+                300,
+                tries_envelopes=not self._first,
+            )
+            field = search.background(min(self._k or count_peaks(search.counted), MOST_CLASSES))
+            own = Background.of(field, survey, self._overrides.shading, search.windows)
+            self._first = self._first or (own, survey.projection)
+            self._is_shaded |= own.kind == "shading"
+        return Correction(survey.projection, channels, (field,)) if field else None
+
+    def restored(self, fitted: Intensities) -> Intensities:
+        """The classifier of the flattened tiles, told to flatten any image that it labels."""
+        assert self._first
+        own, projection = self._first
+        kind = own.kind if own.kind in ENVELOPES else "shading" if self._is_shaded else "none"
+        level = projection.origin + own.pivots @ projection.loadings
+        background = replace(
+            fitted.background,
+            kind=kind,
+            degree=own.degree,
+            windows=own.windows,
+            pivots=fitted.projection.projected(level),
+        )
+        return replace(fitted, background=background)
 
 
 def kind_of(volume: Volume) -> str:
@@ -115,22 +176,23 @@ def _open(
     return open_region(data, mask, spacing, image.channel_axis, skips_padding, runner)[0]
 
 
-def _tiles(volume: Volume, scene: Scene | None) -> Iterator[np.ndarray]:
+def _tiles(volume: Volume, correction: Correction | None) -> Iterator[np.ndarray]:
     """(z, y, x, channel) tiles, shuffled, so that the first few lie all over the volume."""
     boxes = volume.boxes(_TILE, (1000,) * 3)
     for rank in np.random.default_rng(0).permutation(len(boxes)):
         block = volume.read(boxes[rank])
         valid = np.ones(shape_of(block.box), bool) if block.valid is None else block.valid
         values = block.raw
-        if scene and scene.is_shaded:
-            values = np.moveaxis(unshaded(block, scene.fields, np.zeros(volume.n_channels)), 0, -1)
-            piles = scene.probes.values[:, scene.probes.is_saturated]
-            ends = np.intersect1d(piles, [scene.probes.values.min(), scene.probes.values.max()])
-            values = np.where(
-                np.isin(block.raw, ends), block.raw, values
-            )  # saturation is not shaded
+        if correction:
+            # Saturation is not shaded.
+            is_clipped = np.isin(values, _ends_of(values.dtype))
+            values = np.where(is_clipped, values, values + correction.change(block))
         if valid.any():
             yield with_mask(values.copy(), valid)
+
+
+def _ends_of(dtype: np.dtype) -> list[int]:
+    return [] if dtype.kind == "f" else [np.iinfo(dtype).min, np.iinfo(dtype).max]
 
 
 def _within(tiles: Iterable[np.ndarray], n_voxels: int) -> list[np.ndarray]:

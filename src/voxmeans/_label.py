@@ -5,11 +5,9 @@ import numpy as np
 from voxmeans._arrays.kinds import Array
 from voxmeans._blocks import NO_HALO, Runner, Shape
 from voxmeans._features.space import Space, block_size
-from voxmeans._jit import kernel
+from voxmeans._intensity.classes import count_cuts_below
 from voxmeans._volume import Filler, Volume
 from voxmeans._volume_block import Block, BlockLabeller
-
-_STRIP = 4096
 
 
 def label_volume(volume: Volume, space: Space, centers: np.ndarray, runner: Runner) -> Array:
@@ -18,7 +16,7 @@ def label_volume(volume: Volume, space: Space, centers: np.ndarray, runner: Runn
         cuts = _cuts_as(volume.dtype, centers[:-1, 0] / 2 + centers[1:, 0] / 2)
 
         def by_cuts(block: Block, out: np.ndarray) -> None:
-            _count_cuts_below(block.raw.reshape(-1), *cuts, out)
+            count_cuts_below(block.raw.reshape(-1), *cuts, out)
 
         return label_blocks(volume, by_cuts, k, 1 << 21, NO_HALO, runner)
 
@@ -59,17 +57,3 @@ def _cuts_as(dtype: np.dtype, cuts: np.ndarray) -> tuple[np.ndarray, int]:
     else:
         rounded = np.floor(reachable).astype(dtype)
     return rounded, 1 + len(cuts) - len(reachable)
-
-
-@kernel
-def _count_cuts_below(
-    values: np.ndarray, cuts: np.ndarray, lowest: int, labels: np.ndarray
-) -> None:
-    for first in range(0, len(values), _STRIP):
-        strip, out = values[first : first + _STRIP], labels[first : first + _STRIP]
-        for i in range(len(strip)):
-            out[i] = lowest
-        for j in range(len(cuts)):
-            cut = cuts[j]
-            for i in range(len(strip)):
-                out[i] += strip[i] > cut

@@ -1,28 +1,28 @@
 """The result of a fit."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._adaptive.adaptation import Adaptation
-from voxmeans._adaptive.relax import Strengths
-from voxmeans._adaptive.scene import Scene
 from voxmeans._arrays.kinds import Array
 from voxmeans._axes import ChannelAxis
-from voxmeans._blocks import NO_HALO, Progress, Runner, Workers, one_blas_thread
+from voxmeans._blocks import Progress, Runner, Workers, one_blas_thread
 from voxmeans._choices import MAX_CLUSTERS, METHODS
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
 from voxmeans._features.space import Space
+from voxmeans._intensity.classifier import Correction, Intensities, IntensityLabeller
+from voxmeans._intensity.survey import Survey
 from voxmeans._label import label_volume
 from voxmeans._model_file import load_record, save_record
-from voxmeans._probabilities import Sharer, distance_sharer, texture_sharer
+from voxmeans._probabilities import Sharer, distance_sharer, intensity_sharer, texture_sharer
 from voxmeans._region import open_region
+from voxmeans._spatial.votes import Votes
 from voxmeans._texture.classes import Textures
-from voxmeans._volume import NothingValidError, Volume
+from voxmeans._volume import Filler, NothingValidError, Volume
+from voxmeans._volume_block import Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +38,11 @@ class Model:
     inertia : float
         The sum of squared distances from the fitted pixels to their centres. It is estimated
         from the sample where the fit used one. For "adaptive" on intensity, it is what remains
-        once blur and shading are allowed for.
+        once blur and background are allowed for.
     n_iter : int
-        Lloyd iterations in the final run; 1 for the exact solver. For "adaptive" on intensity,
-        the pilot's rounds, which are always three.
+        The iterations that gave these classes; 1 for the exact solver.
     converged : bool
-        Whether labels stopped changing within `max_num_iter`.
+        Whether the fit settled within `max_num_iter`.
     n_pixels : int
         How many pixels were valid; an estimate where `inertia` is one.
     evidence : Evidence or None
@@ -65,9 +64,7 @@ class Model:
     grid: Grid | None = None
     padding: tuple[float, ...] | None = None
     _skips_padding: bool = field(default=False, repr=False)
-    _adaptation: Adaptation | None = field(default=None, repr=False)
-    _prior: Strengths | None = field(default=None, repr=False)
-    _textures: Textures | None = field(default=None, repr=False)
+    _classifier: Intensities | Textures | Votes = field(default=Votes(), repr=False)
 
     def __post_init__(self) -> None:
         centers = np.array(self.centers, np.float64)
@@ -86,10 +83,12 @@ class Model:
     @property
     def estimates(self) -> dict[str, float]:
         """The "smoothing", "blur" and "noise" that the adaptive method estimated or was given."""
-        if self._adaptation:
-            return self._adaptation.estimates
-        prior = self._prior or self._textures
-        return {"smoothing": prior.smoothing} if prior else {}
+        return self._classifier.estimates
+
+    @property
+    def description(self) -> str:
+        """In plain words, how the fit chose to tell the classes apart."""
+        return self._classifier.description
 
     @one_blas_thread
     def predict(
@@ -177,15 +176,27 @@ class Model:
         field : ([z,] y, x[, c]) ndarray of float32
             What the shading adds to a pixel of middling value; 0 where none was found.
         """
-        if not self._adaptation:
+        if not (isinstance(self._classifier, Intensities) and self.features == ("intensity",)):
             raise ValueError(
                 'This model holds no shading; fit the "adaptive" method on intensity, with a '
                 "degree of shading."
             )
         runner = Runner(workers, progress)
         volume = self._open(image, mask, None, channel_axis, runner)
-        scene = Scene.of(volume, self._adaptation.degree, runner)
-        return self._adaptation.matched(scene, self.centers).corrected(runner)
+        correction = self._intensity_labeller(self._classifier, volume, runner, None).correction
+        extra = (volume.n_channels,) * (volume.n_channels > 1)
+
+        def correct(block: Block, out: np.ndarray) -> None:
+            out[:] = (block.raw + correction.change(block)).reshape(out.shape)
+
+        def shade(block: Block, out: np.ndarray) -> None:
+            out[:] = correction.background(block.box).reshape(out.shape)
+
+        corrected, shading = (
+            volume.filled(Filler(one, np.float32, 1 << 20, extra=extra), runner, "Correcting")
+            for one in (correct, shade)
+        )
+        return corrected, shading
 
     def padding_of(
         self, image: ArrayLike, *, channel_axis: ChannelAxis = "auto"
@@ -209,33 +220,36 @@ class Model:
             )
         return volume
 
-    def _label(
-        self, volume: Volume, runner: Runner, scene: Callable[[], Scene] | None = None
-    ) -> Array:
-        if not (self._adaptation or self._prior or self._textures):
+    def _label(self, volume: Volume, runner: Runner, survey: Survey | None = None) -> Array:
+        if isinstance(self._classifier, Votes) and not self._classifier.smoothing:
             return label_volume(volume, self._space, self.centers, runner)
-        return self._sharer(volume, runner, scene).labels(volume, runner)
+        return self._sharer(volume, runner, survey).labels(volume, runner)
 
-    def _sharer(
-        self, volume: Volume, runner: Runner, scene: Callable[[], Scene] | None = None
-    ) -> Sharer:
-        """`scene` gives the volume's scene, if a fit has already made it."""
-        space, adaptation = self._space, self._adaptation
-        if self._textures:
-            return texture_sharer(volume, space, self._textures)
-        if adaptation:
-            k, n_channels = self.centers.shape
-            try:
-                own = scene() if scene else Scene.of(volume, adaptation.degree, runner)
-            except NothingValidError:
-                return Sharer.of(
-                    lambda block: np.zeros((k, *block.core_shape), "f4"), NO_HALO, k, 1
-                )
-            own = adaptation.matched(own, self.centers)
-            return Sharer.of(*adaptation.sharer(own, space.spacing), k, n_channels)
+    def _intensity_labeller(
+        self, fitted: Intensities, volume: Volume, runner: Runner, survey: Survey | None
+    ) -> IntensityLabeller:
+        own, channels = (
+            fitted.rescaled(self._space.voxel_ratios(volume)),
+            self._space.channels(volume),
+        )
+        try:
+            fields = own.fields(
+                survey or Survey(volume, channels, runner, given=own.projection), self.centers
+            )
+        except NothingValidError:
+            fields = ()
+        return IntensityLabeller(own, Correction(own.projection, channels, fields))
+
+    def _sharer(self, volume: Volume, runner: Runner, survey: Survey | None = None) -> Sharer:
+        """`survey` is the volume's, if a fit has already made it."""
+        space, classifier = self._space, self._classifier
+        if isinstance(classifier, Textures):
+            return texture_sharer(volume, space, classifier)
+        if isinstance(classifier, Intensities):
+            return intensity_sharer(self._intensity_labeller(classifier, volume, runner, survey))
         # The features of neighbouring pixels are not independent: count at most three of them.
         variance = self.inertia * space.unit**2 / max(self.n_pixels, 1) / min(len(space.offset), 3)
-        return distance_sharer(volume, space, self.centers, max(variance, 1e-12), self._prior)
+        return distance_sharer(volume, space, self.centers, max(variance, 1e-12), classifier)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = True) -> None:
         """Write the model as versioned JSON, whole or not at all."""
@@ -248,14 +262,17 @@ class Model:
 
     def _check(self) -> None:
         self._space.check()
-        if self._adaptation:
-            self._adaptation.check(self.n_clusters, self._space.n_channels)
-        if self._prior:
-            self._prior.check()
-        if self._textures:
-            if not self._space.texture:
-                raise ValueError("the textures have no filters")
-            self._textures.check(self.n_clusters, self._space.texture.bank.n_traits)
+        space, classifier = self._space, self._classifier
+        if isinstance(classifier, Intensities):
+            if any(feature.windowed for feature in space.features):
+                raise ValueError("the classes do not fit the features")
+            classifier.check(self.n_clusters, len(space.offset))
+        elif isinstance(classifier, Votes):
+            classifier.check()
+        elif not space.texture:
+            raise ValueError("the textures have no filters")
+        else:
+            classifier.check(self.n_clusters, space.texture.bank.n_traits)
         if self.method not in METHODS:
             raise ValueError(f"{self.method!r} is no method")
         if self.centers.shape[1:] != (len(self._space.offset),):

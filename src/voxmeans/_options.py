@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._adaptive.rules import Overrides
 from voxmeans._checks import one_of, positive_number, whole_number
 from voxmeans._choices import (
     MAX_BINS,
@@ -20,6 +19,7 @@ from voxmeans._choices import (
     STARTS,
 )
 from voxmeans._features import FEATURES
+from voxmeans._intensity.overrides import Overrides
 
 DEFAULT_RADIUS = 4
 
@@ -39,7 +39,6 @@ class Options:
     max_num_iter: int
     rng: Seed
     overrides: Overrides
-    shading: int | None
     skip_padding: bool
 
     @property
@@ -94,8 +93,8 @@ class Options:
                 _unless_auto("smoothing", smoothing, 1000, or_zero=True),
                 _unless_auto("blur", blur, MAX_BLUR, or_zero=True),
                 _unless_auto("noise", noise, math.inf),
+                None if shading == "auto" else whole_number("shading", shading or 0, 0, MAX_DEGREE),
             ),
-            None if shading == "auto" else whole_number("shading", shading or 0, 0, MAX_DEGREE),
             bool(skip_padding) and method == "adaptive",
         )
 

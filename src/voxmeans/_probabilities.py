@@ -1,21 +1,25 @@
 """Class probabilities, block by block, and the labels that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._adaptive.adaptation import BlockShares, on_grid
-from voxmeans._adaptive.relax import Strengths, likeliest
-from voxmeans._adaptive.votes import Poll
 from voxmeans._arrays.kinds import Array
 from voxmeans._blocks import Runner, Shape
 from voxmeans._features.space import Space, block_size
+from voxmeans._intensity.classifier import IntensityLabeller
+from voxmeans._intensity.deblurring import MAX_WIDTH, Deblurring
 from voxmeans._label import label_blocks
 from voxmeans._simd import SPARE
+from voxmeans._spatial.votes import Poll, Votes
 from voxmeans._texture.classes import Textures
 from voxmeans._texture.interpolation import CellValues
 from voxmeans._volume import Filler, Volume
 from voxmeans._volume_block import Block, BlockLabeller
+
+# Gives the (k, z, y, x) class probabilities of a block's core.
+BlockShares = Callable[[Block], np.ndarray]
 
 _BLOCK_BYTES = 64 << 20
 _SUREST = 60  # log odds; beyond them, numbers are denormal and slow
@@ -35,14 +39,6 @@ class Sharer:
     halo: Shape
     size: int
 
-    @classmethod
-    def of(cls, shares: BlockShares, halo: Shape, k: int, n_channels: int) -> "Sharer":
-        def label(block: Block, labels: np.ndarray) -> None:
-            labels.reshape(block.core_shape)[:] = likeliest(shares(block))
-
-        most = _BLOCK_BYTES // (8 * k + 28 * n_channels + 8)
-        return cls(shares, label, k, halo, min(most, 1 << (20 if halo[0] else 16)))
-
     def labels(self, volume: Volume, runner: Runner) -> Array:
         return label_blocks(volume, self.label, self.k, self.size, self.halo, runner)
 
@@ -54,13 +50,24 @@ class Sharer:
         return volume.filled(filler, runner, "Finding probabilities")
 
 
+def intensity_sharer(labeller: IntensityLabeller) -> Sharer:
+    def label(block: Block, labels: np.ndarray) -> None:
+        labels.reshape(block.core_shape)[:] = labeller.labels(block)
+
+    own, halo = labeller.intensities, labeller.halo
+    k, n_planes = own.classes.k, len(own.projection.matrix)
+    most = _BLOCK_BYTES // (12 * k + 28 * n_planes + 8 * len(own.projection.origin))
+    usual = 1 << 20 if halo[0] else 1 << (16 if isinstance(own.classes, Deblurring) else 17)
+    return Sharer(labeller.probabilities, label, k, halo, min(most, usual))
+
+
 def distance_sharer(
-    volume: Volume, space: Space, centers: np.ndarray, variance: float, prior: Strengths | None
+    volume: Volume, space: Space, centers: np.ndarray, variance: float, votes: Votes
 ) -> Sharer:
     """Round Gaussian classes about k-means centres, with `variance` in the space's own scale."""
     grid, k, sharpness = space.grid(volume), len(centers), min(0.5 / variance, 1e30)
-    strengths = on_grid(prior or Strengths((0.0,) * 3, (0.0,) * 3, 0.0), space.spacing, volume)
-    poll = Poll(strengths.reach, strengths.smoothing / sharpness)
+    reach = np.minimum(space.voxel_ratios(volume) * votes.reach, MAX_WIDTH)
+    poll = Poll(tuple(reach.tolist()), votes.smoothing / sharpness)
     measure = space.measurer(grid, centers)
 
     def label(block: Block, labels: np.ndarray) -> None:

@@ -1,29 +1,27 @@
 """An image with the options of a fit, and the summaries of it that the methods share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from voxmeans._adaptive.levels import first_levels, unexplained_share
-from voxmeans._adaptive.scene import Scene
+import numpy as np
+
 from voxmeans._blocks import Runner
 from voxmeans._cached import cached_property
 from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.valleys import Peaks, count_peaks
+from voxmeans._features.space import Space
 from voxmeans._features.window import window_size
+from voxmeans._intensity.count import find_image_peaks
+from voxmeans._intensity.search import Search
+from voxmeans._intensity.survey import Survey as ValueSurvey
 from voxmeans._levels import Levels, count_levels
 from voxmeans._options import Options, require_distinct
-from voxmeans._phases import find_image_peaks, find_phases
-from voxmeans._probes import Probes, take_probes
-from voxmeans._rare import with_rare_phases
 from voxmeans._summary import Summary, summarise_levels, summarise_sample
 from voxmeans._texture.fit import Found, find_textures
 from voxmeans._texture.survey import Survey, survey
 from voxmeans._volume import Volume
-
-_PROBES = 1 << 14
-_SPARE = 0.005  # of the image, left unexplained with one class fewer
 
 
 @dataclass(frozen=True)
@@ -47,45 +45,28 @@ class Problem:
     def is_one_value(self) -> bool:
         return self.is_intensity and self.volume.n_channels == 1
 
-    @cached_property
-    def probes(self) -> Probes:
-        return take_probes(self.volume, _PROBES // min(self.volume.n_channels, 2), self.runner)
-
-    @cached_property
-    def scene(self) -> Scene:
-        return Scene.of(self.volume, self.options.shading, self.runner)
-
-    @cached_property
-    def full_scene(self) -> Scene:
-        """The scene, with probes of any phase that its sample missed."""
-        return replace(self.scene, probes=self._more_probes) if self._more_probes else self.scene
-
     @property
-    def _level_probes(self) -> Probes:
-        return self.scene.level_probes if self.options.method == "adaptive" else self.probes
+    def has_values(self) -> bool:
+        """Whether the features are each voxel's own grey or colour, with or without its place."""
+        return not self.options.windowed and list(self.options.weights) != ["position"]
 
     @cached_property
-    def _common_peaks(self) -> list[Peaks]:
-        return find_phases(self._level_probes, self.census)
+    def value_space(self) -> Space:
+        return Space.of_channels(self.volume) if self.is_intensity else self.summary.space
 
     @cached_property
-    def _more_probes(self) -> Probes | None:
-        """With k given, a rare phase takes only a class that the common ones do not need."""
-        k, is_adaptive = self.options.k, self.options.method == "adaptive"
-        if not (is_adaptive or (self.options.method == "grid" and self.is_one_value)):
-            return None
-        if k and count_peaks(self._common_peaks) >= k:
-            return None
-        more = with_rare_phases(
-            self.volume, self.scene.probes if is_adaptive else self.probes, self.runner
-        )
-        if not (more and k):
-            return more
-        common = self._level_probes
-        levels = first_levels(
-            common.balanced, [one.scaled(common.balance) for one in self._common_peaks], k - 1
-        )
-        return more if unexplained_share(common.balanced, levels) < _SPARE else None
+    def value_survey(self) -> ValueSurvey:
+        size = 1 << 19 if self.options.method == "adaptive" else 1 << 17  # the rest only count
+        channels = self.value_space.channels(self.volume)
+        return ValueSurvey(self.volume, channels, self.runner, size, self.options.overrides.noise)
+
+    @cached_property
+    def search(self) -> Search:
+        options = self.options
+        has_backgrounds = self.is_intensity and options.method == "adaptive"
+        overrides = options.overrides if has_backgrounds else replace(options.overrides, shading=0)
+        gains, keeps_metric = self.value_space.gain, not self.is_intensity
+        return Search(self.value_survey, overrides, gains, options.max_num_iter, keeps_metric)
 
     @cached_property
     def survey(self) -> Survey:
@@ -102,10 +83,6 @@ class Problem:
             if len(levels.values) >= self.k:
                 break
         return levels
-
-    @property
-    def census(self) -> Callable[[], Levels] | None:
-        return (lambda: next(count_levels(self.volume, self.runner))) if self.is_one_value else None
 
     @cached_property
     def finer_levels(self) -> Iterator[Levels]:
@@ -125,10 +102,15 @@ class Problem:
     def peaks(self) -> list[Peaks]:
         """For intensity, in the image's units; for other features, in the summary's."""
         if self.is_intensity:
-            if not self._more_probes:
-                return self._common_peaks
-            is_adaptive = self.options.method == "adaptive"
-            return find_phases(self.full_scene.level_probes if is_adaptive else self._more_probes)
+            own = self.value_survey.projection
+            return [
+                Peaks(
+                    one.size * np.abs(own.loadings).max(),
+                    own.origin + one.centers @ own.loadings,
+                    one.scores,
+                )
+                for one in self.search.counted
+            ]
         points, space = self.summary.points, self.summary.space
         # Windows that overlap are not independent observations.
         n_windows = 2 * points.weights.sum() / window_size(space.halo(space.grid(self.volume)))

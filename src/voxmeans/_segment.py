@@ -148,7 +148,7 @@ def segment(
     """
     problem = _problem(**locals())
     model = solve(problem)
-    labels = model._label(problem.volume, problem.runner, lambda: problem.scene)
+    labels = model._label(problem.volume, problem.runner, vars(problem).get("value_survey"))
     return (labels, model) if return_model else labels
 
 

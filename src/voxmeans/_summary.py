@@ -35,19 +35,25 @@ class Summary:
     def n_pixels(self) -> int:
         return round(float(self.points.weights.sum()))
 
+    def brightness_of(self, centers: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+        """The mean brightness of the points that are nearest to each scaled centre."""
+        points, k = self.points, len(centers)
+        labels = assign(points, centers)[0] if labels is None else labels
+        sizes = np.bincount(labels, points.weights, k)
+        totals = np.bincount(labels, points.weights * self.brightness, k)
+        for label in np.flatnonzero(sizes == 0):
+            nearest = assign(points, centers[label : label + 1])[1].argmin()
+            totals[label], sizes[label] = self.brightness[nearest], 1
+        return totals / sizes
+
     def model(self, method: str, found: Partition) -> Model:
         """Number the classes from dark to bright."""
-        space, points, k = self.space, self.points, len(found.centers)
+        space = self.space
         centers = space.natural(found.centers)
         if space.features[0].name == "intensity":
             brightness = centers[:, : space.n_channels].mean(axis=1)
         else:
-            sizes = np.bincount(found.labels, points.weights, k)
-            brightness = np.bincount(found.labels, points.weights * self.brightness, k)
-            for label in np.flatnonzero(sizes == 0):
-                nearest = assign(points, found.centers[label : label + 1])[1].argmin()
-                brightness[label], sizes[label] = self.brightness[nearest], 1
-            brightness = brightness / sizes
+            brightness = self.brightness_of(found.centers, found.labels)
         order = np.lexsort((*centers.T[::-1], brightness))
         inertia = space.natural_error(found.inertia)
         return Model(

@@ -117,6 +117,13 @@ class Volume:
     def is_deferred(self) -> bool:
         return is_deferred(self._data)
 
+    @property
+    def voxel_steps(self) -> Spacing:
+        """The spacing along z, y and x; infinite along an axis with no neighbours."""
+        steps = (1.0, 1.0, 1.0, *(self.spacing or ()))[-3:]
+        has_neighbours = [side > 1 or self.size == 1 for side in self.shape]
+        return tuple(np.where(has_neighbours, steps, math.inf).tolist())
+
     def block_shape(self, size: int, halo: Shape = NO_HALO) -> Shape:
         """A large volume may be stored in any order or in chunks, and cubes suit them all."""
         least = 2 * (self.size > _LARGE)

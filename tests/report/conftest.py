@@ -26,6 +26,7 @@ def describe(labels, **changes):
         "n_clusters": max(1, len(counts)),
         "evidence": None,
         "padding": None,
+        "description": "The values were divided by k-means.",
         "estimates": {},
         "spacing": None,
         "unit": None,

@@ -172,7 +172,11 @@ def _other_images(
         )
     if outputs.probabilities:
         images["probabilities"] = model.predict_proba(**given, spacing=frame.spacing_mm)
-    if outputs.corrected or outputs.shading_field or (outputs.report and "blur" in model.estimates):
+    if (
+        outputs.corrected
+        or outputs.shading_field
+        or (outputs.report and "blur" in model.estimates and model.features == ("intensity",))
+    ):
         images["corrected"], images["shading_field"] = model.correct(**given)
     return images
 

@@ -18,6 +18,7 @@ _OF_THE_MODEL = (
     "inertia",
     "n_iter",
     "converged",
+    "description",
     "estimates",
     "padding",
 )

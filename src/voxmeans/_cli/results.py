@@ -13,6 +13,7 @@ def print_result(result: dict[str, Any]) -> None:
     click.echo(
         f"{k} class{'es' * (k > 1)} by {result['method']} on {', '.join(result['features'])}"
     )
+    click.echo(result["description"])
     if evidence := result["evidence"]:
         scores = zip(evidence["candidates"], evidence["scores"], strict=True)
         kind = "Odds" if evidence["criterion"] == "odds" else "Peak scores"

@@ -45,6 +45,12 @@ class Space:
         return cls((Intensity(),), 1, volume.spacing, (offset,), (_unit_gain(spread),))
 
     @classmethod
+    def of_channels(cls, volume: Volume) -> "Space":
+        """The space of intensity, unscaled."""
+        n = volume.n_channels
+        return cls((Intensity(),), n, volume.spacing, (0.0,) * n, (1.0,))
+
+    @classmethod
     def fit(
         cls,
         weights: Mapping[str, float],
@@ -169,6 +175,34 @@ class Space:
         index = np.arange(math.prod(block.core_shape)) if valid is None else np.flatnonzero(valid)
         vectors = [feature.vectors(block, grid, index) for feature in self.features]
         return self.points(np.concatenate(vectors)), index
+
+    def channels(self, volume: Volume) -> Callable[[Block], np.ndarray]:
+        """A function from a block to its (d, z, y, x) vectors, halo and all. For no windows."""
+        grid = self.grid(volume)
+
+        def vectors(block: Block) -> np.ndarray:
+            if self.features == (Intensity(),):
+                return block.values
+            whole, _ = block.widened(block.raw.shape[:3])
+            planes = np.concatenate([feature.vectors(whole, grid) for feature in self.features])
+            return planes.reshape(-1, *whole.core_shape)
+
+        return vectors
+
+    def voxel_ratios(self, volume: Volume) -> np.ndarray:
+        """Along z, y and x, a volume's voxels to one of the fit; 0 along an axis of one voxel.
+
+        So widths keep their physical size, where both spacings are known and in one unit.
+        """
+        ratios, fitted = np.ones(3), self.spacing
+        if (
+            fitted
+            and volume.spacing
+            and 1 / _MOST_RESCALING < fitted[-1] / volume.spacing[-1] < _MOST_RESCALING
+        ):
+            n = min(len(fitted), volume.ndim)
+            ratios[-n:] = np.divide(fitted[-n:], volume.spacing[-n:])
+        return ratios * (np.array(volume.shape) > 1)
 
     def measurer(self, grid: Grid, centers: np.ndarray) -> Callable[[Block], np.ndarray]:
         """A function from a block to its core's scaled squared distances from these centres.

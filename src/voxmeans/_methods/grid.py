@@ -12,7 +12,6 @@ from voxmeans._clustering.valleys import best_for, count_peaks
 from voxmeans._model import Model
 from voxmeans._problem import Problem
 
-_LEAST_SCORE = 0.7  # with k given, a peak needs less proof
 _SWAP_ROUNDS = 4
 
 
@@ -56,7 +55,7 @@ def grid_start(problem: Problem) -> tuple[np.ndarray, float, bool]:
     space = summary.space
     if problem.is_one_value and grid_size == "auto" and 1 < k < len(summary.points):
         peaks = best_for(problem.peaks, k)
-        if peaks and peaks.scores[-1] >= _LEAST_SCORE and k >= count_peaks(problem.peaks):
+        if peaks and k == count_peaks(problem.peaks):
             return space.scaled(peaks.centers), peaks.size * space.unit, True
     size = box_sizes(problem.cells, grid_size, space.unit)[0]
     return *packed_centers(problem.cells, summary.points, k, size), False

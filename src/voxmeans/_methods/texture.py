@@ -32,5 +32,5 @@ def fit_textures(problem: Problem) -> Model:
         True,
         survey.n_valid,
         space,
-        _textures=textures,
+        _classifier=textures,
     )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._adaptive.canvas import Canvas, gaussian_taps
 from voxmeans._blocks import Shape, shape_of, start_of
 from voxmeans._cached import cached_property
+from voxmeans._spatial.canvas import Canvas, gaussian_taps
 from voxmeans._texture.filters import MAX_CELL, halved, mirror_into_gaps, n_energies, responses
 from voxmeans._volume_block import Block
 

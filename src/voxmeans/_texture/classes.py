@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._adaptive.relax import Strengths, smoothed_choices
 from voxmeans._blocks import Shape
 from voxmeans._cached import cached_property
 from voxmeans._jit import kernel
 from voxmeans._simd import aligned_zeros, lanes_of, load, store
+from voxmeans._spatial.relax import Strengths, smoothed_choices
 from voxmeans._texture.bank import CellMap, weighted_means
 from voxmeans._texture.interpolation import CellValues
 
@@ -91,6 +91,12 @@ class Textures:
     aspect: tuple[float, ...]  # the cells along z, y and x that span one of the finest axis
     width: float  # of the window, in those
     smoothing: float
+
+    description = "Each region takes the texture that best explains its filter responses."
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        return {"smoothing": self.smoothing}
 
     @classmethod
     def of(cls, cells: Moments, aspect: np.ndarray, width: float, smoothing: float) -> "Textures":

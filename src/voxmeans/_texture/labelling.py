@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._adaptive.relax import likeliest
 from voxmeans._cached import cached_property
 from voxmeans._clustering.lloyd import Points, assign, try_starts
 from voxmeans._clustering.seeding import plus_plus_starts
+from voxmeans._spatial.relax import likeliest
 from voxmeans._texture.bank import box_means
 from voxmeans._texture.classes import SMOOTHING, Moments, Textures
 from voxmeans._texture.merging import Pieces, borders_of

@@ -142,7 +142,7 @@ def phases_of(
         options: dict[str, Any] = {"n_clusters": k or "auto"}
     elif method == "lbp":
         volume = keep(linear_back_projection(scan))
-        options = {"n_clusters": (k or 2) + 1, "method": "grid"}
+        options = {"n_clusters": (k or 2) + 1, "method": "grid", "grid_size": "gpi"}
     else:
         try:
             require_memory(_JOINT_BYTES * scan.sinogram.shape[1] * scan.size**2)
@@ -178,6 +178,9 @@ def phases_of(
     ):
         evidence = model.evidence and model.evidence.revised(len(levels))
         model = fit(**given, init=levels)
+    elif getattr(model._classifier, "rule", None) == "log":
+        # A phase attenuates evenly, so that scale would only add their rims to small objects.
+        model = replace(fit(**given, init=model.centers), evidence=model.evidence)
     numbers = np.arange(model.n_clusters + 1, dtype=np.min_scalar_type(model.n_clusters))
     if method == "lbp":
         numbers -= numbers > 1

@@ -1,14 +1,14 @@
 """Mean-field updates of class memberships: the data seen through the blur, and the neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from voxmeans._adaptive.canvas import LANES, Canvas, Taps, gaussian_taps, smooth_slice
 from voxmeans._blocks import Shape
 from voxmeans._jit import helper, kernel
 from voxmeans._simd import aligned_zeros, lanes_of, load, store, where
+from voxmeans._spatial.canvas import LANES, Canvas, Taps, gaussian_taps, smooth_slice
 
 N_SWEEPS = 12
 _STRIP = 1024
@@ -32,6 +32,12 @@ class Strengths:
         widths = self.blur + self.reach
         if len(self.blur) != 3 or len(widths) != 6 or not 0 <= min(widths) <= max(widths) < 99:
             raise ValueError("a width is out of range")
+
+    def rescaled(self, ratios: np.ndarray, most: float) -> "Strengths":
+        blur, reach = (
+            tuple(np.minimum(ratios * widths, most).tolist()) for widths in (self.blur, self.reach)
+        )
+        return replace(self, blur=blur, reach=reach)
 
     @property
     def halo(self) -> Shape:
@@ -95,12 +101,14 @@ def _relaxed(
     settings[0], settings[1:2, 4] = (0, s.caution * s.variance, 0, 0, 1, 1), 0
     fitted, residual, correction, shares = map(canvas.planes, (*[n_channels] * 3, k))
     correction[:] = data
+    # A single slice is updated all at once, so it needs no second buffer.
+    spare = canvas.planes(k) if canvas.shape[0] > 1 else shares
     _relax(
         *(data, weight[0], odds, table.astype(np.float32, order="C"), blur, reach, settings),
         *(canvas.row, canvas.scratch, aligned_zeros((k + n_channels, canvas.slice), np.float32)),
-        *(fitted, residual, correction, shares),
+        *(fitted, residual, correction, shares, spare),
     )
-    return canvas.view(shares)
+    return canvas.view(spare if len(settings) % 2 else shares)
 
 
 @helper
@@ -141,8 +149,9 @@ def _relax(
     residual: np.ndarray,
     correction: np.ndarray,
     shares: np.ndarray,
+    spare: np.ndarray,
 ) -> None:
-    """Update slice by slice, so that each slice already sees the new state of the one before."""
+    """Each sweep reads one buffer and writes the other, so the order of slices cannot matter."""
     k = len(shares)
     for sweep in range(len(settings)):
         if sweep:
@@ -151,7 +160,9 @@ def _relax(
             for j in range(len(work) * (sweep > 0)):
                 source, taps = (shares[j], reach) if j < k else (residual[j - k], blur)
                 smooth_slice(source, z, taps, row, scratch, work[j])
-            _update(z, weight, log_odds, classes, settings[sweep], work, fitted, correction, shares)
+            own = settings[sweep]
+            _update(z, weight, log_odds, classes, own, work, fitted, correction, shares, spare)
+        shares, spare = spare, shares
 
 
 @helper
@@ -185,6 +196,7 @@ def _update(
     fitted: np.ndarray,
     correction: np.ndarray,
     shares: np.ndarray,
+    updated: np.ndarray,
 ) -> None:
     """One slice, from `work`: its smoothed shares, and then its blurred residuals.
 
@@ -232,9 +244,9 @@ def _update(
         scale = where(load(weight, here, LANES) > 0, step / total, 0)
         for j in range(k):
             share = load(shares, j * plane + here, LANES) * (np.float32(1) - step)
-            store(shares, j * plane + here, share + load(work, j * size + at, LANES) * scale)
+            store(updated, j * plane + here, share + load(work, j * size + at, LANES) * scale)
         for c in range(n_channels):
             level = zero
             for j in range(k):
-                level += load(shares, j * plane + here, LANES) * classes[j, c]
+                level += load(updated, j * plane + here, LANES) * classes[j, c]
             store(fitted, c * plane + here, level)

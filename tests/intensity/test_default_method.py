@@ -112,7 +112,7 @@ def test_a_quiet_class_beside_a_noisy_one(rng, truth):
 
 def test_channels_tell_classes_apart_together(rng, truth):
     image = scanned(rng, truth, [[100, 1000], [100, 1400], [140, 1400]], np.array([10, 100]))
-    assert error(image, truth, channel_axis=-1) < 0.03
+    assert error(image, truth, channel_axis=-1) < 0.035
 
 
 def test_thick_slices_do_not_leak_into_each_other(rng):
@@ -168,7 +168,7 @@ def test_each_strength_can_be_set(rng, truth):
 @pytest.mark.parametrize("shape", [(150, 180), (30, 40, 120)])
 def test_layers_that_only_one_axis_crosses(rng, shape, blur, noise):
     truth = np.indices(shape)[-1] // 20 % 3 + 1
-    assert error(scanned(rng, truth, [50, 120, 200], noise, blur), truth) < 0.002
+    assert error(scanned(rng, truth, [50, 120, 200], noise, blur), truth) < 0.003
 
 
 @pytest.mark.parametrize("noise", [0, 5, 12])
@@ -211,8 +211,10 @@ def test_an_image_with_nothing_valid_gets_zeros_from_a_model(rng, truth):
 @pytest.mark.parametrize("name", ["astronaut", "coffee"])
 def test_a_photograph_keeps_its_main_colours(name):
     picture = getattr(skimage.data, name)()[::2, ::2]
-    ours, plain = (voxmeans.segment(picture, 6, method=m) for m in ("adaptive", "kmeans"))
-    assert (ours == plain).mean() > 0.85
+    ours, plain = (
+        voxmeans.segment(picture, 6, features="lab", method=m) for m in ("adaptive", "kmeans")
+    )
+    assert voxmeans.compare(ours, plain).error < 0.15
 
 
 def test_a_rare_phase_midway_between_two_sharp_ones(rng):

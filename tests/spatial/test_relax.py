@@ -3,9 +3,8 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxmeans._adaptive.appearance import Classifier
-from voxmeans._adaptive.canvas import gaussian_taps
-from voxmeans._adaptive.relax import N_SWEEPS, Classes, Strengths, memberships
+from voxmeans._spatial.canvas import gaussian_taps
+from voxmeans._spatial.relax import N_SWEEPS, Classes, Strengths, memberships
 
 widths = st.tuples(*[st.sampled_from([0.0, 0.4, 1.3])] * 3)
 
@@ -26,11 +25,3 @@ def test_sweeps_match_the_reference(shape, n_channels, blur, reach, seed):
     expected = reference.mean_field(values, valid, classes, strengths, *taps, N_SWEEPS)
     values[:, ~valid] = np.nan
     np.testing.assert_allclose(memberships(values, valid, classes, strengths), expected, atol=3e-3)
-
-
-def test_whitening_draws_in_far_values(rng):
-    classes = Classes(rng.normal(size=(4, 3)), np.ones(4), np.zeros(4))
-    whitening, offsets = rng.normal(size=(3, 3)), 3 * rng.standard_normal((3, 2, 5, 37), "f4")
-    found = Classifier(np.zeros(3), whitening, classes, None).whitened(offsets)
-    expected = (offsets.T @ whitening).clip(classes.levels.min(0) - 3, classes.levels.max(0) + 3)
-    np.testing.assert_allclose(found, expected.T, atol=1e-5)

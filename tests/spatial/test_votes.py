@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import voxmeans
-from voxmeans._adaptive.votes import N_ROUNDS, Poll
 from voxmeans._simd import SPARE
+from voxmeans._spatial.votes import N_ROUNDS, Poll
 
 
 @given(

@@ -8,16 +8,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._adaptive.canvas import LANES, MAX_TAPS, Canvas, Taps, gaussian_taps, smooth_within
 from voxmeans._blocks import Shape
 from voxmeans._cached import cached_property
 from voxmeans._jit import helper, kernel
 from voxmeans._simd import aligned_zeros, bits_of, lanes_of, load, store, where
+from voxmeans._spatial.canvas import LANES, MAX_TAPS, Canvas, Taps, gaussian_taps, smooth_within
 
 N_ROUNDS = 2
 
 _MOST_VOTES = 65535
 _RUN = 32  # of a row; any more would often be half empty
+
+
+@dataclass(frozen=True)
+class Votes:
+    """What a model of k-means classes holds beyond its centres."""
+
+    reach: tuple[float, ...] = (0.0,) * 3  # the width of the neighbourhood along z, y and x
+    smoothing: float = 0.0  # the log odds that unanimous neighbours add
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        return {"smoothing": self.smoothing} if self.smoothing else {}
+
+    @property
+    def description(self) -> str:
+        votes = ", and its neighbours' labels count as votes" if self.smoothing else ""
+        return f"Each pixel takes the class of the nearest centre{votes}."
+
+    def check(self) -> None:
+        if len(self.reach) != 3 or not 0 <= min(self.reach) <= max(self.reach) < 99:
+            raise ValueError("a width is out of range")
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""The adaptive method: class model, shading, blur and spatial prior."""

@@ -1,0 +1,1 @@
+"""The default method for intensity and colour: a few complete answers, and one score."""

@@ -1,0 +1,1 @@
+"""Smoothing and spatial priors."""
