@@ -48,7 +48,7 @@ def _intensities(adaptation: Document) -> Document:
             "name": "deblurring",
             "whitening": whitening.T / gains,
             "phases": sweeps["classes"],
-            "strengths": sweeps["strengths"],
+            "strengths": sweeps["strengths"] | {"n_sweeps": 12},
         },
         "blur": adaptation["blur"],
         "noise": adaptation["noise"],

@@ -136,6 +136,7 @@ _FEATURE = OneOf(
 _STRENGTHS = Record(
     Strengths,
     blur=REALS,
+    n_sweeps=WHOLE,
     reach=REALS,
     **dict.fromkeys(("smoothing", "variance", "leak", "gain", "memory", "step", "caution"), REAL),
 )

@@ -80,6 +80,7 @@ class Deblurring:
             memory=STRENGTHS["memory"] * min(blur, 1.5),
             step=min(STRENGTHS["step"] / clarity**0.5, 1),
             caution=STRENGTHS["caution"],
+            n_sweeps=round(5 + 6 * blur),  # a wider rim takes longer to explain away
         )
         scale, k = min(_MOST_CONTRAST / contrast, 1), len(levels)
         return cls(whitening * scale, Classes(levels * scale, np.ones(k), np.zeros(k)), strengths)

@@ -142,13 +142,10 @@ def gaussians(view: View, k: int, metric: np.ndarray, max_num_iter: int) -> Iter
         yield _own_covariances(view, round_ones, max_num_iter)
         # k-means may give a class to a small, far group. Equal slices along the main axis do not.
         yield _own_covariances(view, nearest_level(levels, view, metric), max_num_iter)
-    if (
-        k > 1 and np.linalg.cond(metric) > 2
-    ):  # channels in unlike units, which the noise makes alike
+    if k > 1 and np.linalg.cond(metric) > 2:  # in unlike units, one channel would decide alone
         centers = search(Points.of(view.tame_values), k, max_num_iter).centers
-        yield _own_covariances(
-            view, nearest_level(centers, view, np.eye(len(metric))), max_num_iter
-        )
+        start = nearest_level(centers, view, np.eye(len(metric)))
+        yield _own_covariances(view, start, max_num_iter)
 
 
 def _own_covariances(view: View, classes: Classes, most_steps: int) -> Proposal:

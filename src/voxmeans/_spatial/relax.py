@@ -27,11 +27,14 @@ class Strengths:
     memory: float = 0.0  # the share of the last sweep's correction that is kept
     step: float = 1.0  # how far memberships move towards their new values
     caution: float = 1.0  # a factor on the variance in the first sweep
+    n_sweeps: int = N_SWEEPS
 
     def check(self) -> None:
         widths = self.blur + self.reach
         if len(self.blur) != 3 or len(widths) != 6 or not 0 <= min(widths) <= max(widths) < 99:
             raise ValueError("a width is out of range")
+        if not 0 <= self.n_sweeps < 99:
+            raise ValueError("the number of sweeps is out of range")
 
     def rescaled(self, ratios: np.ndarray, most: float) -> "Strengths":
         blur, reach = (
@@ -96,19 +99,18 @@ def _relaxed(
     # Where voxels are missing, a blurred value is scaled up to make good the lost weight.
     weight /= np.maximum(canvas.smoothed(weight, blur), np.float32(1e-9))
     # The first sweep has no neighbours to go by, and takes the data as it is.
-    settings = np.zeros((1 + N_SWEEPS * bool(any(s.blur) or s.smoothing), 6), np.float32)
+    settings = np.zeros((1 + s.n_sweeps * bool(any(s.blur) or s.smoothing), 6), np.float32)
     settings[:] = s.smoothing, s.variance, s.leak, s.gain, s.memory, s.step
     settings[0], settings[1:2, 4] = (0, s.caution * s.variance, 0, 0, 1, 1), 0
     fitted, residual, correction, shares = map(canvas.planes, (*[n_channels] * 3, k))
     correction[:] = data
-    # A single slice is updated all at once, so it needs no second buffer.
-    spare = canvas.planes(k) if canvas.shape[0] > 1 else shares
+    pending = aligned_zeros((min(len(reach[0]), canvas.shape[0]), k, canvas.slice), np.float32)
     _relax(
         *(data, weight[0], odds, table.astype(np.float32, order="C"), blur, reach, settings),
         *(canvas.row, canvas.scratch, aligned_zeros((k + n_channels, canvas.slice), np.float32)),
-        *(fitted, residual, correction, shares, spare),
+        *(fitted, residual, correction, shares, pending),
     )
-    return canvas.view(spare if len(settings) % 2 else shares)
+    return canvas.view(shares)
 
 
 @helper
@@ -149,20 +151,24 @@ def _relax(
     residual: np.ndarray,
     correction: np.ndarray,
     shares: np.ndarray,
-    spare: np.ndarray,
+    pending: np.ndarray,
 ) -> None:
-    """Each sweep reads one buffer and writes the other, so the order of slices cannot matter."""
-    k = len(shares)
+    """A slice's update is held back until no other needs its old state, so order cannot matter."""
+    k, lag = len(shares), len(pending) - 1
     for sweep in range(len(settings)):
         if sweep:
             _find_residual(data, fitted, weight, blur, row, scratch, work[0], residual)
-        for z in range(len(weight)):
-            for j in range(len(work) * (sweep > 0)):
-                source, taps = (shares[j], reach) if j < k else (residual[j - k], blur)
-                smooth_slice(source, z, taps, row, scratch, work[j])
-            own = settings[sweep]
-            _update(z, weight, log_odds, classes, own, work, fitted, correction, shares, spare)
-        shares, spare = spare, shares
+        for z in range(len(weight) + lag):
+            if z < len(weight):
+                for j in range(len(work) if sweep else 0):
+                    source, taps = (shares[j], reach) if j < k else (residual[j - k], blur)
+                    smooth_slice(source, z, taps, row, scratch, work[j])
+                own, new = settings[sweep], pending[z % len(pending)]
+                _update(z, weight, log_odds, classes, own, work, fitted, correction, shares, new)
+            for j in range(k if z >= lag else 0):
+                for at in range(0, shares.shape[2], LANES):
+                    held = load(pending[(z - lag) % len(pending), j], at, LANES)
+                    store(shares[j, z - lag], at, held)
 
 
 @helper
@@ -244,9 +250,9 @@ def _update(
         scale = where(load(weight, here, LANES) > 0, step / total, 0)
         for j in range(k):
             share = load(shares, j * plane + here, LANES) * (np.float32(1) - step)
-            store(updated, j * plane + here, share + load(work, j * size + at, LANES) * scale)
+            store(updated, j * size + at, share + load(work, j * size + at, LANES) * scale)
         for c in range(n_channels):
             level = zero
             for j in range(k):
-                level += load(updated, j * plane + here, LANES) * classes[j, c]
+                level += load(updated, j * size + at, LANES) * classes[j, c]
             store(fitted, c * plane + here, level)
