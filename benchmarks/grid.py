@@ -11,10 +11,10 @@ import scans
 import skimage
 
 import voxmeans
-from voxmeans._choices import METHODS
-from voxmeans._clustering.boxes import pack
+from voxmeans._base.choices import METHODS
 from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.lloyd import Points, lloyd
+from voxmeans._clustering.mean_shift import pack
 
 segment = partial(voxmeans.segment, workers=THREADS)
 

@@ -1,6 +1,6 @@
 """How often the intervals cover the true fractions: `python benchmarks/intervals.py [fit]`.
 
-`fit` prints the table of `voxmeans/_interval.py`, from other scans than those that are scored.
+`fit` prints the table of `voxmeans/interval.py`, from other scans than those that are scored.
 """
 
 from common import header, row  # isort: skip
@@ -15,7 +15,7 @@ import scans
 from scipy import optimize
 
 import voxmeans
-from voxmeans import _interval
+from voxmeans._measure import interval
 
 RULE_OF = {"adaptive": "adaptive", "kmeans": "nearest", "grid": "nearest"}
 QUANTILE = 0.985  # for one class, so that all the classes of a scan are covered nine times in ten
@@ -33,19 +33,22 @@ def segmented(seeds):
 
 def fit():
     """Quantile regression of the log error, as a linear programme."""
-    seen = {name: [] for name in _interval.RULES}
+    seen = {name: [] for name in interval.RULES}
     for method, model, labels, true, rows in segmented(range(2000, 2300)):
         fractions = np.array([one["fraction"] for one in rows])
         stack = labels.reshape(-1, *labels.shape[-2:])
-        traits = _interval.traits_of(
-            stack[np.ix_(*_interval.pair_places(stack.shape))], fractions, model
+        predictors = interval.predictors_of(
+            stack[np.ix_(*interval.pair_places(stack.shape))], fractions, model
         )
         errors = np.log(np.abs(fractions - true) + 1e-6)
-        seen[RULE_OF[method]].append(np.column_stack([traits, errors]))
+        seen[RULE_OF[method]].append(np.column_stack([predictors, errors]))
     for name, parts in seen.items():
-        *traits, errors = np.concatenate(parts).T
+        *predictors, errors = np.concatenate(parts).T
         dual = optimize.linprog(
-            -errors, A_eq=traits, b_eq=np.zeros(len(traits)), bounds=(QUANTILE - 1, QUANTILE)
+            -errors,
+            A_eq=predictors,
+            b_eq=np.zeros(len(predictors)),
+            bounds=(QUANTILE - 1, QUANTILE),
         )
         print(f'    "{name}": {tuple((-dual.eqlin.marginals).round(2).tolist())},')
 

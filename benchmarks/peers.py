@@ -50,7 +50,7 @@ def feature_table(image, work, mask=None, value_range=None, radius=4):
         table = table.reshape(image.size, -1)
     elif work == "texture":  # no library filters a volume so; this one borrows our feature
         import voxmeans
-        from voxmeans._volume import Volume
+        from voxmeans._engine.volume import Volume
 
         volume, space = Volume(image), voxmeans.fit(image, 1, features=work, method="kmeans")._space
         block = volume.read(volume.boxes(image.size)[0])

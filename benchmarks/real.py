@@ -17,7 +17,7 @@ from scipy import ndimage, optimize
 
 import voxmeans
 
-# Nothing was tuned on these.
+# The score's weights were not fitted on these.
 HELD_ASIDE = {"catalyst", "coal", "coarse_fibres", "nuclei_dsb", "powder", "sand", "spheroidite"}
 # In these, the number of classes alone does not say which are meant.
 AMBIGUOUS = {"ct_body", "steel", "superalloy"}

@@ -167,9 +167,9 @@ def workers():
 
 def terabyte():
     """Plan the passes over a volume that does not exist, and count what they would read."""
-    from voxmeans._arrays import passes, stored, tasks
-    from voxmeans._blocks import Runner, around, grow, shape_of
-    from voxmeans._volume import Volume
+    from voxmeans._engine.arrays import passes, stored, tasks
+    from voxmeans._engine.boxes import Runner, around, grow, shape_of
+    from voxmeans._engine.volume import Volume
 
     shape, runner = (7680, 8192, 8192), Runner(type("Cluster", (), {"scheduler_info": None}))
     image, labels = (

@@ -16,14 +16,14 @@ import scans
 from scipy import optimize, special
 
 import voxmeans
-from voxmeans._blocks import Runner
+from voxmeans._engine.boxes import Runner
 from voxmeans._features.space import Space
 from voxmeans._intensity import deblurring
 from voxmeans._intensity.overrides import Overrides
 from voxmeans._intensity.score import WEIGHTS
 from voxmeans._intensity.search import REFERENCE_STEPS, Search
 from voxmeans._intensity.survey import Survey
-from voxmeans._region import open_region
+from voxmeans._region.region import open_region
 
 SIMULATED_WEIGHT = 0.25  # of a simulated set beside a real one
 MARGIN = 5  # a worse answer should lose by so many times the log of its error's ratio

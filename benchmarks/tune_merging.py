@@ -1,4 +1,4 @@
-"""Fit the rule that joins the pieces of a texture, and print it for `_texture/merging_rule.py`.
+"""Fit the rule that joins the segments of a texture, and print it for `_texture/merging_rule.py`.
 
 It is fitted on drawn mosaics and, if VOXMEANS_DATA names the public sets, on every second Outex
 mosaic. `texture.py` scores other mosaics, and reports the other half of Outex by itself.
@@ -17,11 +17,11 @@ import public
 from scipy import ndimage, optimize
 
 from voxmeans import phantoms
-from voxmeans._blocks import Runner
-from voxmeans._texture import fit, merging
+from voxmeans._engine.boxes import Runner
+from voxmeans._engine.volume import Volume
+from voxmeans._texture import find_textures, merging
 from voxmeans._texture.merging_rule import RULE
-from voxmeans._texture.survey import survey
-from voxmeans._volume import Volume
+from voxmeans._texture.window_choice import survey
 
 N_UNITS = 14
 DECAY = 0.5
@@ -107,18 +107,18 @@ def variants(image, labels):
 
 
 def examples(case, rule):
-    """The traits of each pair on the way down, whether they differ, and how much that matters."""
+    """The features of each pair on the way down, whether they differ, and how much that matters."""
     image, truth = case
     found, k = survey(Volume(image), None, Runner(1)), int(truth.max()) + 1
     truth = truth.reshape(-1, *truth.shape[-2:])
     rows = []
-    for labelling in fit.settled_pieces(found, max(k, 5), k, rule):
+    for labelling in find_textures.settled_segments(found, max(k, 5), k, rule):
         cells = np.ix_(
             *(np.arange(n) // side for n, side in zip(truth.shape, found.bank.size, strict=True))
         )
         both = labelling.labels[cells].astype(int) * k + truth
         table = np.bincount(both.ravel(), minlength=(labelling.k + 1) * k).reshape(-1, k)
-        for stage in merging.mergers(labelling.cells, labelling.pieces, rule):
+        for stage in merging.mergers(labelling.cells, labelling.segments, rule):
             members = stage.members
             if len(members) < max(k, 2):
                 break
@@ -131,29 +131,29 @@ def examples(case, rule):
                 shares[a].max(axis=1) + shares[b].max(axis=1) - (shares[a] + shares[b]).max(axis=1)
             )
             weights = np.minimum(smaller, 3) ** 0.5 * 2 / (1 + len(members) - k) / k
-            rows.append(np.c_[stage.traits[a, b], lost > 0.3 * smaller, weights])
+            rows.append(np.c_[stage.features[a, b], lost > 0.3 * smaller, weights])
     return np.concatenate([np.empty((0, len(rule) + 1)), *rows])
 
 
 def fitted(rows):
-    """Weighted logistic regression with a few tanh units, on standardised traits."""
+    """Weighted logistic regression with a few tanh units, on standardised features."""
     rng = np.random.default_rng(0)
     floor = np.quantile(rows[:, -1], 0.9)
     rows = rows[rng.random(len(rows)) * floor < rows[:, -1]]
-    traits, signs, weights = rows[:, :-2], 2 * rows[:, -2] - 1, np.maximum(rows[:, -1], floor)
-    scaling = np.diag(1 / np.append(1, traits[:, 1:].std(axis=0)))
-    scaling[0, 1:] = -traits[:, 1:].mean(axis=0) * np.diag(scaling)[1:]
-    traits = traits @ scaling
+    features, signs, weights = rows[:, :-2], 2 * rows[:, -2] - 1, np.maximum(rows[:, -1], floor)
+    scaling = np.diag(1 / np.append(1, features[:, 1:].std(axis=0)))
+    scaling[0, 1:] = -features[:, 1:].mean(axis=0) * np.diag(scaling)[1:]
+    features = features @ scaling
 
     def loss(flat):
         rule = flat.reshape(-1, N_UNITS + 1)
-        units = traits @ rule[:-1]
+        units = features @ rule[:-1]
         units[:, 1:] = np.tanh(units[:, 1:])
         outputs = np.append(1, rule[-1, 1:])
         margins = signs * (units @ outputs)
         pulls = -weights * signs / (1 + np.exp(margins.clip(-30, 30)))
         slopes = np.c_[np.ones(len(units)), 1 - units[:, 1:] ** 2] * outputs * pulls[:, None]
-        gradient = np.r_[traits.T @ slopes, [np.append(0, pulls @ units[:, 1:])]]
+        gradient = np.r_[features.T @ slopes, [np.append(0, pulls @ units[:, 1:])]]
         return weights @ np.logaddexp(
             0, -margins
         ) + DECAY * flat @ flat, gradient.ravel() + 2 * DECAY * flat

@@ -26,7 +26,7 @@ import skimage
 from dask.callbacks import Callback
 
 import voxmeans
-from voxmeans._choices import FEATURE_NAMES, METHODS
+from voxmeans._base.choices import FEATURE_NAMES, METHODS
 
 SHAPES = {"128²": (128, 128), "2048²": (2048, 2048), "128³": (128, 128, 128)}
 VARIANTS = list(itertools.product(("uint8", "uint16", "float32"), ("whole", "masked"), (2, 16)))
@@ -36,11 +36,11 @@ import gc, os, sys
 gc.disable()
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
-from voxmeans._label import _count_cuts_below
+from voxmeans._intensity.classes import count_cuts_below
 for _ in range(2):
     values = np.load(sys.argv[1])
 labels = np.zeros(values.shape[: int(sys.argv[3])], np.uint8)
-_count_cuts_below(labels.ravel()[:1], labels.ravel()[:1], 1, labels.ravel()[:1])
+count_cuts_below(labels.ravel()[:1], labels.ravel()[:1], 1, labels.ravel()[:1])
 np.save(sys.argv[2], labels)
 os._exit(0)
 """

@@ -14,9 +14,9 @@ def rng():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Cut even a small image into many blocks, along every axis."""
-    from voxmeans import _blocks, _volume
+    from voxmeans._engine import boxes, volume
 
-    def block_shape(self, size, halo=_blocks.NO_HALO):
-        return _blocks.block_shape(self.shape, min(size, max(self.size // 11, 1)), (40, 40, 1))
+    def block_shape(self, size, halo=boxes.NO_HALO):
+        return boxes.block_shape(self.shape, min(size, max(self.size // 11, 1)), (40, 40, 1))
 
-    return lambda: monkeypatch.setattr(_volume.Volume, "block_shape", block_shape)
+    return lambda: monkeypatch.setattr(volume.Volume, "block_shape", block_shape)

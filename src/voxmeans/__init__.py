@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from voxmeans import ct, io, phantoms
-    from voxmeans._cluster import Clustering, GPICurve, cluster, gpi
+    from voxmeans._clustering.cluster import Clustering, GPICurve, cluster, gpi
     from voxmeans._clustering.evidence import Evidence
     from voxmeans._clustering.grid import Grid
-    from voxmeans._compare import Comparison, compare
-    from voxmeans._joint import fit_jointly
-    from voxmeans._measure import mean_colors, measure
-    from voxmeans._model import Model
-    from voxmeans._segment import fit, segment
+    from voxmeans._fit.joint import fit_jointly
+    from voxmeans._fit.segment import fit, segment
+    from voxmeans._measure.class_table import mean_colors, measure
+    from voxmeans._measure.comparison import Comparison, compare
+    from voxmeans._model.model import Model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -37,20 +37,20 @@ __all__ = [
 
 # Loaded on first use, so that `voxmeans --help` does not wait for Numba.
 _HOMES = {
-    "Clustering": "_cluster",
+    "Clustering": "_clustering.cluster",
     "Evidence": "_clustering.evidence",
-    "GPICurve": "_cluster",
+    "GPICurve": "_clustering.cluster",
     "Grid": "_clustering.grid",
-    "cluster": "_cluster",
-    "gpi": "_cluster",
-    "Comparison": "_compare",
-    "Model": "_model",
-    "compare": "_compare",
-    "fit": "_segment",
-    "fit_jointly": "_joint",
-    "mean_colors": "_measure",
-    "measure": "_measure",
-    "segment": "_segment",
+    "cluster": "_clustering.cluster",
+    "gpi": "_clustering.cluster",
+    "Comparison": "_measure.comparison",
+    "Model": "_model.model",
+    "compare": "_measure.comparison",
+    "fit": "_fit.segment",
+    "fit_jointly": "_fit.joint",
+    "mean_colors": "_measure.class_table",
+    "measure": "_measure.class_table",
+    "segment": "_fit.segment",
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from voxmeans._checks import positive_number, whole_number
+from voxmeans._base.checks import positive_number, whole_number
 
 __all__ = ["mosaic", "rock"]
 

@@ -113,7 +113,7 @@ def test_a_run_that_is_stopped_in_mid_write_leaves_no_output_and_resumes(run, na
     script = f"""
 import os, signal
 from voxmeans._cli import main
-import voxmeans.io._npy as npy
+import voxmeans.io._formats.npy as npy
 def write(path, *args, **options):
     path.write_bytes(b"half")
     os.kill(os.getpid(), signal.{name})

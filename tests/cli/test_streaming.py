@@ -16,8 +16,8 @@ from distributed import Client, LocalCluster
 
 import voxmeans
 from voxmeans import ct, io
-from voxmeans._arrays import lazy, tasks
 from voxmeans._cli import display
+from voxmeans._engine.arrays import lazy, tasks
 from voxmeans.io import _streaming
 
 ROCK = voxmeans.phantoms.rock((24, 60, 70))[0]
@@ -28,7 +28,7 @@ def everything_is_large(small_blocks, monkeypatch):
     small_blocks()
     monkeypatch.setattr(_streaming, "LEAST_BYTES", 0)
     monkeypatch.setattr(tasks, "TASK_BYTES", 50_000)
-    monkeypatch.setattr("voxmeans.io._zarr.writing._CHUNK_SIZE", 4096)
+    monkeypatch.setattr("voxmeans.io._formats.zarr.writing._CHUNK_SIZE", 4096)
 
 
 @pytest.fixture
@@ -319,7 +319,7 @@ def test_a_dask_array_on_a_cluster_outlives_a_worker(client):
 
 
 def test_a_scheduler_that_is_not_there_gets_one_sentence(voxmeans_command, monkeypatch):
-    monkeypatch.setattr("voxmeans._cli.resources._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("voxmeans._pipeline.resources._CONNECT_SECONDS", 0.2)
     np.save("a.npy", ROCK)
     with socket.socket() as unused:  # ours, and not listening
         unused.bind(("127.0.0.1", 0))

@@ -4,9 +4,9 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxmeans._clustering.boxes import modes, pack
 from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.lloyd import Points
+from voxmeans._clustering.mean_shift import modes, pack
 
 
 @given(st.integers(1, 3), st.integers(1, 6), st.integers(0, 99))

@@ -9,9 +9,9 @@ from scipy import ndimage
 from skimage import color
 
 import voxmeans
-from voxmeans._choices import FEATURE_NAMES
+from voxmeans._base.choices import FEATURE_NAMES
+from voxmeans._engine.volume import Volume
 from voxmeans._features import FEATURES
-from voxmeans._volume import Volume
 
 fit = partial(voxmeans.fit, method="kmeans")
 
@@ -49,7 +49,8 @@ def test_window_labels_match_the_reference(
     else:
         vectors = reference.histograms(image, radii, n_bins, valid)
     shared = {"mask": valid, "channel_axis": -1}
-    model = fit(image, k, features=name, radius=radius, n_bins=n_bins, **shared)
+    bins = {"n_bins": n_bins} if name == "histogram" else {}
+    model = fit(image, k, features=name, radius=radius, **bins, **shared)
     labels = model.predict(image, **shared)
     reference.assert_nearest(labels, vectors, model.centers, valid)
     for label, center in enumerate(model.centers, start=1):

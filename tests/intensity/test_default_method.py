@@ -81,9 +81,9 @@ def test_cracks_one_pixel_wide_survive(rng, blur):
     truth[20::40] = truth[np.arange(200), np.arange(200)] = 1
     labels = voxmeans.segment(scanned(rng, truth, [50, 150], 10, blur), 2)
     assert (labels[truth == 1] == 1).mean() > 0.95
-    assert (labels == 1).mean() < (3.2 if blur else 1.1) * (
-        truth == 1
-    ).mean()  # blur hides the width
+    # Blur hides the width, so the pixels that it darkens may join a crack, but hardly any others.
+    darkened = ndimage.maximum_filter(truth == 1, 3) if blur else truth == 1
+    assert (labels[~darkened] == 1).sum() < (0.02 if blur else 0.1) * (truth == 1).sum()
 
 
 @pytest.mark.parametrize("noise", [0, 3])
@@ -199,7 +199,7 @@ def test_a_hot_pixel_by_the_edge_takes_no_class(rng, place):
 
 
 def test_strokes_that_make_no_peak_are_a_class():
-    assert voxmeans.fit(skimage.data.text()).n_clusters >= 2
+    assert voxmeans.fit(skimage.data.text()).n_clusters == 2
 
 
 def test_an_image_with_nothing_valid_gets_zeros_from_a_model(rng, truth):

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from voxmeans._blocks import whole_box
-from voxmeans._coarse import Coarse
+from voxmeans._engine.boxes import whole_box
 from voxmeans._intensity.background import CellGrid
 from voxmeans._intensity.classes import Cuts, Gaussians
 from voxmeans._intensity.projection import Projection, noise_of
 from voxmeans._intensity.tiles import mirrored_starts
 from voxmeans._intensity.views import Denoised, view_of
+from voxmeans._region.coarse import Coarse
 
 
 @given(length=st.integers(1, 300), side=st.integers(1, 40), count=st.integers(1, 9))

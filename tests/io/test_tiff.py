@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image
 
 from voxmeans import io
-from voxmeans.io._tiff import writing
+from voxmeans.io._formats.tiff import writing
 
 STACK = np.random.default_rng(0).integers(0, 256, (5, 20, 24), dtype=np.uint8)
 RGB = np.moveaxis(STACK[:3], 0, -1)

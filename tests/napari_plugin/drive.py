@@ -49,7 +49,7 @@ if sys.argv[1:]:
     dock.parent().resizeDocks([dock], [520], Qt.Orientation.Horizontal)
     QApplication.processEvents()
     viewer.reset_view()
-    viewer.screenshot(sys.argv[1], canvas_only=False, flash=False)
+    viewer.screenshot(sys.argv[1], buffer_only=False, flash=False)
 
 mask.scale = (1, 1, 1)
 assert "does not lie on rock" in press()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxmeans._spatial.diffusion import Diffusion, Frame
+from voxmeans._spatial.diffusion import Diffusion, TileFrame
 
 
 def naive(values, conductances, n_steps):
@@ -26,7 +26,7 @@ def naive(values, conductances, n_steps):
     seed=st.integers(0, 99),
 )
 def test_diffusion_matches_the_reference_in_each_tile(shape, conductances, n_steps, seed):
-    rng, frame = np.random.default_rng(seed), Frame(shape)
+    rng, frame = np.random.default_rng(seed), TileFrame(shape)
     tiles = np.where(rng.random((2, *shape)) < 0.85, rng.normal(0, 2, (2, *shape)), np.nan)
     framed = np.where(frame.framed(np.ones((1, *tiles.shape))), frame.framed(tiles[None]), np.nan)
     found = Diffusion(n_steps, conductances).applied(framed.astype(np.float32), frame)

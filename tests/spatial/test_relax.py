@@ -3,8 +3,8 @@ import reference
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxmeans._spatial.canvas import gaussian_taps
-from voxmeans._spatial.relax import N_SWEEPS, Classes, Strengths, memberships
+from voxmeans._spatial.buffer import gaussian_taps
+from voxmeans._spatial.relax import N_SWEEPS, Strengths, WhitenedClasses, mean_field
 
 widths = st.tuples(*[st.sampled_from([0.0, 0.4, 1.3])] * 3)
 
@@ -19,9 +19,11 @@ widths = st.tuples(*[st.sampled_from([0.0, 0.4, 1.3])] * 3)
 def test_sweeps_match_the_reference(shape, n_channels, blur, reach, seed):
     rng = np.random.default_rng(seed)
     values, valid = rng.normal(size=(n_channels, *shape)).astype("f4"), rng.random(shape) < 0.9
-    classes = Classes(rng.normal(size=(3, n_channels)), rng.uniform(0.5, 1.5, 3), rng.random(3))
+    classes = WhitenedClasses(
+        rng.normal(size=(3, n_channels)), rng.uniform(0.5, 1.5, 3), rng.random(3)
+    )
     strengths = Strengths(blur, reach, 1.5, 2.0, 0.3, 1.2, 0.2, 0.7, 1.3)
     taps = gaussian_taps(blur), gaussian_taps(reach)
     expected = reference.mean_field(values, valid, classes, strengths, *taps, N_SWEEPS)
     values[:, ~valid] = np.nan
-    np.testing.assert_allclose(memberships(values, valid, classes, strengths), expected, atol=3e-3)
+    np.testing.assert_allclose(mean_field(values, valid, classes, strengths), expected, atol=3e-3)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import voxmeans
-from voxmeans._simd import SPARE
+from voxmeans._base.simd import SPARE
 from voxmeans._spatial.votes import N_ROUNDS, Poll
 
 
@@ -53,7 +53,12 @@ def test_a_vast_value_takes_the_class_at_its_end(rng, method, features, value):
         assert labels[30, 35] == labels[-1, -1] == (3 if value > 0 else 1)
 
 
-def test_scattered_gaps_leave_the_votes_on(rng):
-    image = rng.normal(np.indices((64, 96, 96))[1] // 16 % 2, 0.4)
+def test_votes_mend_speckle_despite_scattered_gaps(rng):
+    truth = np.indices((32, 96, 96))[1] // 16 % 2 + 1
+    image = rng.normal(truth, 1.5)
     image[rng.random(image.shape) < 0.045] = np.nan
-    assert voxmeans.fit(image, 2, features={"intensity": 1, "position": 0.1}).estimates
+    voted, plain = (
+        voxmeans.segment(image, 2, features="mean", radius=1, smoothing=smoothing)
+        for smoothing in ("auto", 0)
+    )
+    assert (voted != truth)[voted > 0].mean() < 0.7 * (plain != truth)[plain > 0].mean()

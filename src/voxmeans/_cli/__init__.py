@@ -9,12 +9,14 @@ from collections.abc import Sequence
 import click
 
 from voxmeans import __version__
-from voxmeans._cli.compare import compare
+from voxmeans._cli.compare_command import compare
 from voxmeans._cli.display import printable
-from voxmeans._cli.errors import BAD_DATA, DATA_ERRORS, INTERRUPTED, one_line
-from voxmeans._cli.phantom import phantom
-from voxmeans._cli.reconstruct import reconstruct
-from voxmeans._cli.segment import segment
+from voxmeans._cli.phantom_command import phantom
+from voxmeans._cli.reconstruct_command import reconstruct
+from voxmeans._cli.segment_command import segment
+from voxmeans._pipeline.messages import DATA_ERRORS, UsageError, one_line
+
+BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 
 @click.group(
@@ -35,6 +37,8 @@ def run(arguments: Sequence[str]) -> int:
         return error.exit_code
     except click.ClickException as error:
         message, code = error.format_message(), error.exit_code
+    except UsageError as error:
+        message, code = str(error), BAD_USAGE
     except (click.Abort, KeyboardInterrupt):
         message, code = "Interrupted.", INTERRUPTED
     except DATA_ERRORS as error:

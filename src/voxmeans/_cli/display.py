@@ -29,7 +29,7 @@ def printable(text: str) -> str:
 @contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None] | None]:
     """Give a progress callback for a terminal, and say when the first run has to compile."""
-    from voxmeans._jit import on_compile
+    from voxmeans._base.jit import on_compile
 
     said = False
 

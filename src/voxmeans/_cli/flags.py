@@ -2,19 +2,30 @@
 
 import math
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
-from voxmeans._choices import FEATURE_NAMES, MAX_CLUSTERS, MAX_WORKERS
+from voxmeans._base.choices import FEATURE_NAMES, MAX_CLUSTERS, MAX_WORKERS
 
 FILE = click.Path(path_type=Path)
 
 output = click.option("-o", "--output", type=FILE, required=True, help="The file to write.")
 force = click.option("--force", is_flag=True, help="Replace files that exist.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
+
+
+class _FitOption(click.Option):
+    """A flag that goes to the keyword of `voxmeans.fit` with its name."""
+
+
+fit_option = partial(click.option, cls=_FitOption)
+
+
+def fit_names(context: click.Context) -> list[str]:
+    return [str(one.name) for one in context.command.params if isinstance(one, _FitOption)]
 
 
 def features(text: str) -> dict[str, float]:
@@ -90,7 +101,7 @@ def _ending_in(*suffixes: str) -> Callable[[str], Path]:
     return path
 
 
-k = click.option(
+k = fit_option(
     "-k",
     "--n-clusters",
     type=n_clusters,
@@ -122,31 +133,3 @@ scheduler = click.option(
 
 def command_line(context: click.Context) -> str:
     return shlex.join(["voxmeans", *context.obj])
-
-
-def given(**values: Any) -> dict[str, Any]:
-    """The flags that were typed. The library holds the defaults of the others."""
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
-    """No output may replace an input or another output, even with --force."""
-    read = {path.resolve() for path in inputs if path}
-    holders = {
-        parent for folder in {path.parent for path in read} for parent in (folder, *folder.parents)
-    }
-    stores = {path for path in read if path.suffix.lower() == ".zarr"}
-    written: set[Path] = set()
-    above_written: set[Path] = set()
-    for path in filter(None, outputs):
-        # A store, or a folder of numbered slices, is replaced with all that it holds.
-        place = (path.parent if "*" in path.name else path).resolve()
-        is_folder = "*" in path.name or path.suffix.lower() == ".zarr"
-        if place in read or (is_folder and place in holders) or stores & set(place.parents):
-            raise click.UsageError(
-                f"Writing {path} would replace an input, or a part of one; give another name."
-            )
-        if written & {place, *place.parents} or place in above_written:
-            raise click.UsageError(f"{path} is named twice; give each output a name of its own.")
-        written.add(place)
-        above_written.update(place.parents)

@@ -10,16 +10,18 @@ from voxmeans._report.table import table
 
 def print_result(result: dict[str, Any]) -> None:
     k = result["n_clusters"] - (result.get("route") == "lbp")  # less the trails
-    click.echo(
-        f"{k} class{'es' * (k > 1)} by {result['method']} on {', '.join(result['features'])}"
-    )
+    features = ", ".join(result["features"])
+    click.echo(f"{k} {'classes' if k > 1 else 'class'} by {result['method']} on {features}")
     click.echo(result["description"])
     if evidence := result["evidence"]:
         scores = zip(evidence["candidates"], evidence["scores"], strict=True)
-        kind = "Odds" if evidence["criterion"] == "odds" else "Peak scores"
+        kind = (
+            "Odds that the classes differ"
+            if evidence["criterion"] == "odds"
+            else "How clear the k-th peak of the histogram is"
+        )
         click.echo(
-            f"k is automatic; the runner-up is {evidence['runner_up']}. "
-            f"{kind}, which make a class from 1 up: "
+            f"k is automatic; the runner-up is {evidence['runner_up']}. {kind} (1 is enough): "
             f"{', '.join(f'k={k} {score:.3g}' for k, score in list(scores)[-7:])}"
         )
     if result["estimates"]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxmeans._base.jit import kernel
 from voxmeans._clustering.lloyd import Points
-from voxmeans._jit import kernel
 
 MAX_DIMENSIONS = 3  # in more, a box holds too few points to tell dense from sparse
 PADDING = 16  # empty cells at the end of a table, so that kernels can read whole lanes

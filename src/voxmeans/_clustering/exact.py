@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxmeans._jit import helper, kernel
+from voxmeans._base.jit import helper, kernel
 
 _COARSE_STEPS = 512
 _STEPS_PER_CLASS = 48

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from voxmeans._clustering.boxes import box_counts
 from voxmeans._clustering.cells import PADDING, Cells
+from voxmeans._clustering.mean_shift import box_counts
 
 FORMS = ("grid", "neighborhood")
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._clustering.boxes import objective, pack
 from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.gpi import gpi_curve
 from voxmeans._clustering.lloyd import Points, tally
+from voxmeans._clustering.mean_shift import objective, pack
 from voxmeans._clustering.swaps import add_center
 
 GridSize = float | str  # a size, "auto" or "gpi"

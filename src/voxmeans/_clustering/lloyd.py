@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._jit import helper, kernel, summing_kernel
-from voxmeans._simd import SPARE, bits_of, lanes_of, load, lowest_bit, store, where
+from voxmeans._base.jit import helper, kernel, summing_kernel
+from voxmeans._base.simd import SPARE, bits_of, lanes_of, load, lowest_bit, store, where
 
 _LANES = 64  # points that stay in registers while every centre is tried
 _BEYOND = 3e4  # in units of the spread

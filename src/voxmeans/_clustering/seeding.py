@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from voxmeans._base.jit import helper, summing_kernel
 from voxmeans._clustering.lloyd import Points
-from voxmeans._jit import helper, summing_kernel
 
 _CANDIDATES_PER_CENTER = 8
 

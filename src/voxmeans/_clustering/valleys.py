@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from voxmeans._cached import cached_property
-from voxmeans._clustering.boxes import modes
+from voxmeans._base.cached import cached_property
 from voxmeans._clustering.cells import Cells
+from voxmeans._clustering.mean_shift import modes
 
 _FALSE_ALARMS = 0.003  # a tuning constant, not a guaranteed rate
 _LEAST_COUNT = 3

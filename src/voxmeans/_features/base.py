@@ -8,14 +8,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from voxmeans._blocks import NO_HALO, Shape
-from voxmeans._texture.survey import Survey
-from voxmeans._volume import Spacing
-from voxmeans._volume_block import Block
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import NO_HALO, Shape
+from voxmeans._engine.volume import Spacing
+from voxmeans._texture.window_choice import TextureSurvey
 
 
 @dataclass(frozen=True)
-class Grid:
+class VoxelGrid:
     """The voxel grid that a feature is computed on."""
 
     shape: Shape  # (z, y, x)
@@ -40,10 +40,10 @@ class Setup:
     """What a feature may fix its bins and scales from."""
 
     values: np.ndarray  # (channel, n): a sample of the image
-    grid: Grid
+    grid: VoxelGrid
     reach: float  # of a window, in the grid's unit
     n_bins: int
-    survey: Callable[[], Survey]
+    survey: Callable[[], TextureSurvey]
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ class Feature(ABC):
         """Whether the fields, as loaded from a file, make sense for so many channels."""
         return True
 
-    def halo(self, grid: Grid) -> Shape:
+    def halo(self, grid: VoxelGrid) -> Shape:
         return NO_HALO
 
     @abstractmethod
-    def vectors(self, block: Block, grid: Grid, index: np.ndarray | None = None) -> np.ndarray:
+    def vectors(self, block: Block, grid: VoxelGrid, index: np.ndarray | None = None) -> np.ndarray:
         """The (d, n) vectors of a block's core, or of the given flat positions in it."""
 
 

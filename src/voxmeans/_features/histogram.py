@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._blocks import Shape
-from voxmeans._choices import MAX_BINS
-from voxmeans._features.base import Feature, Grid, Setup, bulk_range
+from voxmeans._base.choices import MAX_BINS
+from voxmeans._base.jit import kernel
+from voxmeans._base.simd import SPARE
+from voxmeans._engine.block import Block, BlockLabeller
+from voxmeans._engine.boxes import Shape
+from voxmeans._features.base import Feature, Setup, VoxelGrid, bulk_range
 from voxmeans._features.window import least_window_sums, window_size, window_sums
-from voxmeans._jit import kernel
-from voxmeans._simd import SPARE
-from voxmeans._volume_block import Block, BlockLabeller
 
 _BINS_AT_ONCE = 16
 _CLASSES_AT_ONCE = 8
@@ -45,10 +45,10 @@ class Histogram(Feature):
         fits = len(self.low) == len(self.high) == n_channels
         return fits and self.reach >= 0 and 2 <= self.n_bins <= MAX_BINS and self.total > 0
 
-    def halo(self, grid: Grid) -> Shape:
+    def halo(self, grid: VoxelGrid) -> Shape:
         return grid.radii(self.reach)
 
-    def vectors(self, block: Block, grid: Grid, index: np.ndarray | None = None) -> np.ndarray:
+    def vectors(self, block: Block, grid: VoxelGrid, index: np.ndarray | None = None) -> np.ndarray:
         radii, codes = self.halo(grid), self._codes(block)
         rows = []
         for channel in range(len(codes)):
@@ -60,7 +60,7 @@ class Histogram(Feature):
         counts *= self.total / np.maximum(counts[: self.n_bins].sum(axis=0), 1)
         return counts
 
-    def labeller(self, grid: Grid, centers: np.ndarray) -> BlockLabeller:
+    def labeller(self, grid: VoxelGrid, centers: np.ndarray) -> BlockLabeller:
         """A function that writes the nearest centre, from 1, with no histogram formed."""
         radii = self.halo(grid)
         scores, _ = self._scores(centers, window_size(radii))
@@ -82,7 +82,9 @@ class Histogram(Feature):
 
         return label
 
-    def distances(self, block: Block, grid: Grid, centers: np.ndarray, gain: float) -> np.ndarray:
+    def distances(
+        self, block: Block, grid: VoxelGrid, centers: np.ndarray, gain: float
+    ) -> np.ndarray:
         """(k, n + SPARE) squared distances times `gain` squared, up to a term for each voxel."""
         radii, codes = self.halo(grid), self._codes(block)
         scores, unit = self._scores(centers, window_size(radii))

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._features.base import Feature, Grid, Setup
-from voxmeans._volume_block import Block
+from voxmeans._engine.block import Block
+from voxmeans._features.base import Feature, Setup, VoxelGrid
 
 
 @dataclass(frozen=True)
@@ -20,5 +20,5 @@ class Intensity(Feature):
     def width(self, n_channels: int) -> int:
         return n_channels
 
-    def vectors(self, block: Block, grid: Grid, index: np.ndarray | None = None) -> np.ndarray:
+    def vectors(self, block: Block, grid: VoxelGrid, index: np.ndarray | None = None) -> np.ndarray:
         return block.core_values(index)

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from voxmeans._features.base import Feature, Grid, Setup, bulk_range
-from voxmeans._jit import helper, kernel
-from voxmeans._simd import load, square_root, store, where
-from voxmeans._volume_block import Block
+from voxmeans._base.jit import helper, kernel
+from voxmeans._base.simd import load, square_root, store, where
+from voxmeans._engine.block import Block
+from voxmeans._features.base import Feature, Setup, VoxelGrid, bulk_range
 
 _TOP = 65535
 _LANES = 32
@@ -50,7 +50,7 @@ class Lab(Feature):
     def suits(self, n_channels: int) -> bool:
         return n_channels == 3 and self.white > 0
 
-    def vectors(self, block: Block, grid: Grid, index: np.ndarray | None = None) -> np.ndarray:
+    def vectors(self, block: Block, grid: VoxelGrid, index: np.ndarray | None = None) -> np.ndarray:
         rgb = np.ascontiguousarray(block.core_values(index))
         rgb.flags.writeable = False
         lab = np.empty(rgb.shape, np.float32)

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._blocks import Shape
-from voxmeans._features.base import Feature, Grid, Setup, bulk_range
+from voxmeans._base.jit import kernel
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Shape
+from voxmeans._features.base import Feature, Setup, VoxelGrid, bulk_range
 from voxmeans._features.window import window_size, window_sums
-from voxmeans._jit import kernel
-from voxmeans._volume_block import Block
 
 _STEPS_BITS = 24
 
@@ -38,10 +38,10 @@ class Mean(Feature):
         fits = len(self.origin) == len(self.step) == n_channels
         return fits and self.reach >= 0 and min(self.step) > 0
 
-    def halo(self, grid: Grid) -> Shape:
+    def halo(self, grid: VoxelGrid) -> Shape:
         return grid.radii(self.reach)
 
-    def vectors(self, block: Block, grid: Grid, index: np.ndarray | None = None) -> np.ndarray:
+    def vectors(self, block: Block, grid: VoxelGrid, index: np.ndarray | None = None) -> np.ndarray:
         radii = self.halo(grid)
         means = np.empty(
             (len(self.origin), math.prod(block.core_shape) if index is None else len(index))

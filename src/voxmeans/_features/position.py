@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from voxmeans._features.base import Feature, Grid, Setup
-from voxmeans._volume_block import Block
+from voxmeans._engine.block import Block
+from voxmeans._features.base import Feature, Setup, VoxelGrid
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Position(Feature):
     def width(self, n_channels: int) -> int:
         return self.ndim
 
-    def vectors(self, block: Block, grid: Grid, index: np.ndarray | None = None) -> np.ndarray:
+    def vectors(self, block: Block, grid: VoxelGrid, index: np.ndarray | None = None) -> np.ndarray:
         if grid.ndim != self.ndim:
             raise ValueError(
                 f"The model holds positions in {self.ndim}-D, but the image is {grid.ndim}-D; "

@@ -7,18 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from voxmeans._blocks import Runner, Shape
-from voxmeans._cached import cached_property
+from voxmeans._base.cached import cached_property
 from voxmeans._clustering.lloyd import Nearest, Points
+from voxmeans._engine.block import Block, BlockLabeller
+from voxmeans._engine.boxes import Runner, Shape
+from voxmeans._engine.sample import Sample
+from voxmeans._engine.volume import Spacing, Volume
 from voxmeans._features import FEATURES
-from voxmeans._features.base import Feature, Grid, Setup
+from voxmeans._features.base import Feature, Setup, VoxelGrid
 from voxmeans._features.histogram import Histogram
 from voxmeans._features.intensity import Intensity
 from voxmeans._features.mean import Mean
 from voxmeans._features.texture import Texture
-from voxmeans._sample import Sample
-from voxmeans._volume import Spacing, Volume
-from voxmeans._volume_block import Block, BlockLabeller
 
 _MOST_RESCALING = 100  # beyond this, spacings are in different units
 _SAME_SCALE = 0.15  # filters are a few pixels wide, so they cannot be rescaled
@@ -138,7 +138,7 @@ class Space:
             table *= self.gain.astype(precision)[:, np.newaxis]
         return Points.of(table.clip(-_FARTHEST, _FARTHEST, out=table), weights)
 
-    def grid(self, volume: Volume) -> Grid:
+    def grid(self, volume: Volume) -> VoxelGrid:
         grid = grid_of(volume, self.spacing)
         has_lengths = any(one.windowed or one.name == "position" for one in self.features)
         if has_lengths and self.spacing and volume.spacing:
@@ -158,7 +158,7 @@ class Space:
                 )
         return grid
 
-    def halo(self, grid: Grid) -> Shape:
+    def halo(self, grid: VoxelGrid) -> Shape:
         return tuple(map(max, zip(*(feature.halo(grid) for feature in self.features), strict=True)))
 
     def window_bytes(self, k: int) -> int:
@@ -169,7 +169,7 @@ class Space:
             32 + 96 * bool(self.texture) + (32 + 4 * k) * isinstance(self.features[-1], Histogram)
         )
 
-    def valid_points(self, block: Block, grid: Grid) -> tuple[Points, np.ndarray]:
+    def valid_points(self, block: Block, grid: VoxelGrid) -> tuple[Points, np.ndarray]:
         """Every valid voxel of a block's core as a point, and its flat position."""
         valid = block.core_valid
         index = np.arange(math.prod(block.core_shape)) if valid is None else np.flatnonzero(valid)
@@ -204,7 +204,7 @@ class Space:
             ratios[-n:] = np.divide(fitted[-n:], volume.spacing[-n:])
         return ratios * (np.array(volume.shape) > 1)
 
-    def measurer(self, grid: Grid, centers: np.ndarray) -> Callable[[Block], np.ndarray]:
+    def measurer(self, grid: VoxelGrid, centers: np.ndarray) -> Callable[[Block], np.ndarray]:
         """A function from a block to its core's scaled squared distances from these centres.
 
         They are (k, n + SPARE), and right up to a term for each voxel.
@@ -215,7 +215,7 @@ class Space:
         nearest, inputs = self._nearest(grid, centers)
         return lambda block: nearest.distances(*inputs(block))
 
-    def labeller(self, grid: Grid, centers: np.ndarray) -> BlockLabeller:
+    def labeller(self, grid: VoxelGrid, centers: np.ndarray) -> BlockLabeller:
         """A function that writes the nearest of these centres, from 1, for a block's core."""
         if len(self.features) == 1 and isinstance(self.features[0], Histogram | Texture):
             return self.features[0].labeller(grid, centers)
@@ -227,7 +227,7 @@ class Space:
         return label
 
     def _nearest(
-        self, grid: Grid, centers: np.ndarray
+        self, grid: VoxelGrid, centers: np.ndarray
     ) -> tuple[Nearest, Callable[[Block], tuple[np.ndarray, np.ndarray | None]]]:
         """With what gives its inputs. A histogram comes last, and has no vectors formed."""
         last = self.features[-1]
@@ -246,13 +246,13 @@ class Space:
         return Nearest(np.array(self.offset[:d]), self.gain[:d], scaled), inputs
 
 
-def grid_of(volume: Volume, fitted: Spacing | None) -> Grid:
+def grid_of(volume: Volume, fitted: Spacing | None) -> VoxelGrid:
     """A volume's grid, in the length unit of a fit on an image with the `fitted` spacing.
 
     An image with no spacing is taken to share the fitted one. A fit with none measures in pixels.
     """
     spacing = volume.spacing or fitted or (1.0,)
-    grid = Grid(volume.shape, volume.ndim, (spacing[-1], spacing[-1], *spacing)[-3:])
+    grid = VoxelGrid(volume.shape, volume.ndim, (spacing[-1], spacing[-1], *spacing)[-3:])
     if fitted is None:
         return replace(grid, steps=tuple(step / grid.finest for step in grid.steps))
     return grid

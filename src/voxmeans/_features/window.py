@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Shape, start_of
-from voxmeans._jit import helper, kernel
-from voxmeans._simd import aligned_zeros, lanes_of, least, load, store
-from voxmeans._volume_block import Block
+from voxmeans._base.jit import helper, kernel
+from voxmeans._base.simd import aligned_zeros, lanes_of, least, load, store
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Shape, start_of
 
 _RUNNING_COST = 6  # of one voxel's running sums, in additions
 

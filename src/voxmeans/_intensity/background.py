@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Box, Shape
-from voxmeans._coarse import Coarse
-from voxmeans._jit import kernel
+from voxmeans._base.jit import kernel
+from voxmeans._engine.boxes import Box, Shape
+from voxmeans._region.coarse import Coarse
 
 ENVELOPES = ("opening", "closing")
 WINDOW = 52  # voxels. An opening keeps what is narrower than this, as nuclei and strokes are.

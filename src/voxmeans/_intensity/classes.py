@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Shape
-from voxmeans._jit import kernel
+from voxmeans._base.jit import kernel
+from voxmeans._engine.boxes import Shape
 from voxmeans._spatial.relax import likeliest
 
 _STRIP = 1024

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Box, Shape, shape_of
-from voxmeans._coarse import Coarse
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Box, Shape, shape_of
 from voxmeans._intensity.background import ENVELOPES, Field
 from voxmeans._intensity.classes import Cuts, Gaussians
 from voxmeans._intensity.deblurring import MAX_WIDTH, Deblurring
@@ -17,9 +17,8 @@ from voxmeans._intensity.score import WEIGHTS, Answer
 from voxmeans._intensity.search import REFERENCE_STEPS
 from voxmeans._intensity.survey import Survey, framed_planes
 from voxmeans._intensity.tiles import Channels
+from voxmeans._region.coarse import Coarse
 from voxmeans._spatial.diffusion import Diffusion
-from voxmeans._spatial.relax import likeliest
-from voxmeans._volume_block import Block
 
 BACKGROUNDS = {
     "none": None,
@@ -36,8 +35,6 @@ RULES = {
     "given": "divided midway between levels near the given ones",
     "deblurred": "explained as even phases seen through a blur",
 }
-
-_SUREST = 60  # log odds; beyond them, numbers are denormal and slow
 
 
 @dataclass(frozen=True)
@@ -215,40 +212,3 @@ class Correction:
         for field in self.fields:
             planes = field.removed(planes, field.over(box))
         return planes
-
-
-@dataclass(frozen=True)
-class IntensityLabeller:
-    """For the blocks of one image."""
-
-    intensities: Intensities
-    correction: Correction
-
-    @property
-    def halo(self) -> Shape:
-        classes = self.intensities.classes
-        return (
-            classes.strengths.halo
-            if isinstance(classes, Deblurring)
-            else self.intensities.diffusion.halo
-        )
-
-    def labels(self, block: Block) -> np.ndarray:
-        classes = self.intensities.classes
-        if isinstance(classes, Deblurring):
-            return likeliest(self.probabilities(block))
-        return classes.labels(self._core_values(block)).reshape(block.core_shape)
-
-    def probabilities(self, block: Block) -> np.ndarray:
-        """(k, z, y, x) for a block's core."""
-        classes = self.intensities.classes
-        if isinstance(classes, Deblurring):
-            return classes.probabilities(self.correction.planes(block))[:, *block.core]
-        values = self._core_values(block)
-        costs = classes.costs(np.nan_to_num(values))
-        odds = np.exp(-np.minimum(costs - costs.min(axis=0), _SUREST)) * ~np.isnan(values[0])
-        return (odds / np.maximum(odds.sum(axis=0), 1)).reshape(-1, *block.core_shape)
-
-    def _core_values(self, block: Block) -> np.ndarray:
-        planes = self.correction.planes(block, self.intensities.diffusion)
-        return np.ascontiguousarray(planes).reshape(len(planes), -1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from voxmeans._clustering.cells import Cells
 from voxmeans._clustering.lloyd import Points
-from voxmeans._clustering.search import search
+from voxmeans._clustering.restarts import search
 from voxmeans._clustering.valleys import Peaks, count_peaks, find_peaks
 from voxmeans._intensity.background import Field
 from voxmeans._intensity.rare import tight_group

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Shape
+from voxmeans._engine.boxes import Shape
 from voxmeans._intensity.classes import nearest_gaps
-from voxmeans._spatial.relax import Classes, Strengths, memberships
+from voxmeans._spatial.relax import Strengths, WhitenedClasses, mean_field
 
 MAX_WIDTH = 3.5  # voxels, of the blur and of the neighbourhood
 _MOST_CONTRAST = 12  # on a quieter image, the model's own faults outweigh the noise
@@ -26,7 +26,7 @@ STRENGTHS = {
 
 
 @dataclass(frozen=True)
-class Phases:
+class PhaseParameters:
     """How even phases look, in the planes' units."""
 
     levels: np.ndarray  # (k, plane)
@@ -39,7 +39,7 @@ class Phases:
 @dataclass(frozen=True)
 class Deblurring:
     whitening: np.ndarray  # (plane, plane): to the units of `classes`
-    classes: Classes
+    classes: WhitenedClasses
     strengths: Strengths
 
     @property
@@ -53,12 +53,12 @@ class Deblurring:
 
     def reordered(self, order: np.ndarray) -> "Deblurring":
         own = self.classes
-        classes = Classes(own.levels[order], own.precisions[order], own.log_odds[order])
+        classes = WhitenedClasses(own.levels[order], own.precisions[order], own.log_odds[order])
         return Deblurring(self.whitening, classes, self.strengths)
 
     @classmethod
     def of(
-        cls, phases: Phases, conductances: tuple[float, ...], smoothing: float | None
+        cls, phases: PhaseParameters, conductances: tuple[float, ...], smoothing: float | None
     ) -> "Deblurring":
         whitening = np.linalg.inv(np.linalg.cholesky(phases.covariance))
         levels = phases.levels @ whitening.T
@@ -83,7 +83,9 @@ class Deblurring:
             n_sweeps=round(5 + 6 * blur),  # a wider rim takes longer to explain away
         )
         scale, k = min(_MOST_CONTRAST / contrast, 1), len(levels)
-        return cls(whitening * scale, Classes(levels * scale, np.ones(k), np.zeros(k)), strengths)
+        return cls(
+            whitening * scale, WhitenedClasses(levels * scale, np.ones(k), np.zeros(k)), strengths
+        )
 
     def whitened(self, planes: np.ndarray) -> np.ndarray:
         """A value far beyond every class is drawn in, so that the blur does not spread it."""
@@ -95,4 +97,4 @@ class Deblurring:
     def probabilities(self, planes: np.ndarray) -> np.ndarray:
         """(k, z, y, x) from (plane, z, y, x); all 0 where a value is NaN."""
         valid = ~np.isnan(planes[0])
-        return memberships(self.whitened(planes), valid, self.classes, self.strengths)
+        return mean_field(self.whitened(planes), valid, self.classes, self.strengths)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._jit import kernel
-from voxmeans._quantiles import quantiles
+from voxmeans._base.jit import kernel
+from voxmeans._base.quantiles import quantiles
 
 MOST_PLANES = 5  # beyond these, the principal components of a spectrum are mostly noise
 

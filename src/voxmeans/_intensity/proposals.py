@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from voxmeans._base.quantiles import weighted_median
 from voxmeans._clustering.exact import optimal_classes
 from voxmeans._clustering.lloyd import Points, lloyd
-from voxmeans._clustering.search import search
+from voxmeans._clustering.restarts import search
 from voxmeans._intensity.classes import Classes, Cuts, Gaussians
 from voxmeans._intensity.views import View
-from voxmeans._quantiles import weighted_median
 
 CUT_RULES = ("k-means", "medians", "balanced", "log")
 

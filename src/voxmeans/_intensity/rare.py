@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Shape, start_of
-from voxmeans._jit import kernel
-from voxmeans._quantiles import weighted_median
-from voxmeans._spatial.diffusion import Frame
-from voxmeans._volume_block import Block
+from voxmeans._base.jit import kernel
+from voxmeans._base.quantiles import weighted_median
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Shape, start_of
+from voxmeans._spatial.diffusion import TileFrame
 
 _N_BINS = 2048
 _APART = 5.0  # in units of the noise: from every common value, and at most within a patch
@@ -70,7 +70,7 @@ class CommonValues:
             row[1:-1] = (above - below >= trim)[1:-1]  # the end bins take all that lies beyond
         return cls(is_common, np.ascontiguousarray(bounds))
 
-    def patches(self, planes: np.ndarray, frame: Frame, block: Block) -> Patches:
+    def patches(self, planes: np.ndarray, frame: TileFrame, block: Block) -> Patches:
         """The voxels of a block's core that are rare, and like all of their neighbours."""
         is_hit = np.zeros((1, planes.shape[1]), bool)
         for plane, is_common, (low, high) in zip(planes, self.is_common, self.bounds, strict=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._cached import cached_property
+from voxmeans._base.cached import cached_property
 from voxmeans._intensity.classes import Cuts, nearest_gaps
 from voxmeans._intensity.proposals import LEAST_SPREAD, LogScale, Proposal, levels_of
 from voxmeans._intensity.views import View

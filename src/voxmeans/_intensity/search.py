@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from voxmeans._cached import cached_property
+from voxmeans._base.cached import cached_property
 from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
 from voxmeans._intensity.background import ENVELOPES, WINDOW, Field

@@ -10,10 +10,10 @@ import itertools
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
-from voxmeans._blocks import Shape
+from voxmeans._base.quantiles import quantiles
+from voxmeans._engine.boxes import Shape
 from voxmeans._intensity.background import CellGrid, Field
 from voxmeans._intensity.tiles import spread_starts
-from voxmeans._quantiles import quantiles
 
 _DEGREES = (2, 4, 6)
 _CELLS = 4096

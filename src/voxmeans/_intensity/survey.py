@@ -4,18 +4,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner
-from voxmeans._cached import cached_property
+from voxmeans._base.cached import cached_property
 from voxmeans._clustering.lattice import lattice_step
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Box, Runner
+from voxmeans._engine.volume import Volume
 from voxmeans._intensity.background import CellGrid, Field, envelope
 from voxmeans._intensity.projection import Projection, conductances_of, fences
 from voxmeans._intensity.rare import CommonValues, Patches
 from voxmeans._intensity.shading import shading_field
 from voxmeans._intensity.tiles import Channels, Tiles, spread_starts
 from voxmeans._intensity.views import Denoised, View, view_of
-from voxmeans._spatial.diffusion import Diffusion, Frame
-from voxmeans._volume import Volume
-from voxmeans._volume_block import Block
+from voxmeans._spatial.diffusion import Diffusion, TileFrame
 
 _VOXELS_PER_POINT = 8
 _FEW_POINTS = 1 << 13  # enough for the noise, and for several planes, which are not binned
@@ -25,9 +25,9 @@ _BLOCK_SIZE = 1 << 19
 
 def framed_planes(
     block: Block, channels: Channels, projection: Projection
-) -> tuple[np.ndarray, Frame]:
+) -> tuple[np.ndarray, TileFrame]:
     """A block's planes, with its halo."""
-    frame = Frame(block.raw.shape[:3])
+    frame = TileFrame(block.raw.shape[:3])
     valid = np.broadcast_to(True if block.valid is None else block.valid, (1, *frame.shape))
     return projection.planes(frame.framed(channels(block)), frame.framed(valid)[0]), frame
 

@@ -8,11 +8,11 @@ from functools import cache
 
 import numpy as np
 
-from voxmeans._blocks import Box, Runner, Shape, box_at, cube_within, shape_of, start_of
-from voxmeans._sample import draw_sample
-from voxmeans._spatial.diffusion import Frame
-from voxmeans._volume import NothingValidError, Volume
-from voxmeans._volume_block import Block
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Box, Runner, Shape, box_at, cube_within, shape_of, start_of
+from voxmeans._engine.sample import draw_sample
+from voxmeans._engine.volume import NothingValidError, Volume
+from voxmeans._spatial.diffusion import TileFrame
 
 # Gives the (channel, z, y, x) values that are classed, for a block with its halo.
 Channels = Callable[[Block], np.ndarray]
@@ -23,7 +23,7 @@ _MOST_TILES = 1 << 12  # that are tried in search of valid voxels
 
 @dataclass(frozen=True)
 class Tiles:
-    frame: Frame
+    frame: TileFrame
     values: np.ndarray  # (channel, n), framed
     valid: np.ndarray  # (n,)
     corners: np.ndarray  # (3, tile)
@@ -98,7 +98,7 @@ class Tiles:
         if not found:
             raise NothingValidError
         values, valid, corners = zip(*found, strict=True)
-        frame = Frame(shape_of(boxes[0]))
+        frame = TileFrame(shape_of(boxes[0]))
         is_valid = frame.framed(np.array([valid]))[0]
         n_pixels = round(np.count_nonzero(is_valid) / share)
         return cls(

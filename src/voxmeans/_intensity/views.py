@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from voxmeans._cached import cached_property
+from voxmeans._base.cached import cached_property
+from voxmeans._base.jit import helper, kernel
+from voxmeans._base.quantiles import quantiles
 from voxmeans._intensity.background import Field
 from voxmeans._intensity.classes import Classes
 from voxmeans._intensity.projection import fences
-from voxmeans._jit import helper, kernel
-from voxmeans._quantiles import quantiles
 
 _GENTLE = 0.035  # of the bulk's range in each voxel: a slope that is no edge, whatever the noise
 _CLIPPED_WEIGHT = 0.1

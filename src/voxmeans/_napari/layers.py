@@ -7,8 +7,8 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 import voxmeans
-from voxmeans._axes import ChannelAxis
-from voxmeans.io._grid import voxel_steps
+from voxmeans._engine.axes import ChannelAxis
+from voxmeans.io._world import voxel_steps
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 

@@ -1,22 +1,18 @@
 """The dock widget: a few options, a button and the class table."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import napari
-import numpy as np
 from magicgui import widgets
 from napari.layers import Image, Labels
 from qtpy.QtCore import QObject, Qt, Signal
 from qtpy.QtWidgets import QSizePolicy, QStyledItemDelegate
 from superqt.utils import create_worker
 
-import voxmeans
-from voxmeans._arrays.passes import loaded
-from voxmeans._blocks import Runner
-from voxmeans._choices import FEATURE_NAMES, MAX_CLUSTERS, METHODS
+from voxmeans._base.choices import FEATURE_NAMES, MAX_CLUSTERS, METHODS
 from voxmeans._napari import layers
+from voxmeans._pipeline.job import segment_in_memory
 from voxmeans._report.table import table
 
 
@@ -82,7 +78,7 @@ class SegmentWidget(widgets.Container):
         options = {"method": self.method.value, "features": self.features.value}
         show = partial(self._show, image.name, layers.placement(image), layers.unit_of(image))
         create_worker(
-            _work,
+            segment_in_memory,
             given,
             options | {"n_clusters": self.n_clusters.value or "auto"},
             self._progress,
@@ -100,7 +96,7 @@ class SegmentWidget(widgets.Container):
         headings, cells = table({"classes": rows, "unit": unit})
         self.classes.value = (cells, range(len(cells)), headings)
         self.classes.native.resizeColumnsToContents()
-        self.status.value = f"{k} class{'es' * (k > 1)} in {name}."
+        self.status.value = f"{k} {'classes' if k > 1 else 'class'} in {name}."
         if model.evidence:
             self.status.value += f" The runner-up is {model.evidence.runner_up}."
         if model.padding:
@@ -111,15 +107,3 @@ class SegmentWidget(widgets.Container):
 
     def _finish(self) -> None:
         self._progress, self.button.text = None, "Segment"
-
-
-def _work(
-    given: dict[str, Any], options: dict[str, Any], progress: Callable[[str, int, int], None]
-) -> tuple[np.ndarray, voxmeans.Model, list[dict[str, Any]]]:
-    labels, model = voxmeans.segment(**given, **options, progress=progress, return_model=True)
-    labels = loaded(labels, Runner())
-    measured = {name: given[name] for name in ("image", "spacing", "channel_axis")}
-    rows = voxmeans.measure(
-        labels, **measured, model=model, find_sample=given["mask"] is None, progress=progress
-    )
-    return labels, model, rows

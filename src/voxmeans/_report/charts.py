@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from voxmeans._report.axis import Axis
-from voxmeans._report.stack import Stack, window
+from voxmeans._report.shown_slices import Stack, window
 from voxmeans._report.table import Row
 
 MAX_CLASSES = 12
@@ -20,7 +20,7 @@ _HIGHEST_VALLEY = 4.0
 
 
 @dataclass(frozen=True)
-class Histogram:
+class HistogramChart:
     x: Axis
     y: Axis
     total: str
@@ -52,7 +52,7 @@ class Profile:
     slices_per_point: int
 
 
-def histogram(stack: Stack, rows: list[Row]) -> Histogram | None:
+def histogram(stack: Stack, rows: list[Row]) -> HistogramChart | None:
     values = stack.sample(stack.image).mean(axis=-1)
     if not values.size:
         return None
@@ -77,7 +77,7 @@ def histogram(stack: Stack, rows: list[Row]) -> Histogram | None:
         if x.low <= mean <= x.high:
             means[label] = float(x.at(mean))
     outside = float(np.mean((values < x.low) | (values > x.high)))
-    return Histogram(x, y, outline(total), classes, means, values.size, outside)
+    return HistogramChart(x, y, outline(total), classes, means, values.size, outside)
 
 
 def scores(evidence: dict[str, Any]) -> Scores:
@@ -114,16 +114,16 @@ def profile(rows: list[Row]) -> Profile | None:
 
 
 @dataclass(frozen=True)
-class SizeCurve:
+class SizeChart:
     x: Axis
     y: Axis
     line: str
 
 
-def size_curve(curve: dict[str, Any]) -> SizeCurve:
+def size_curve(curve: dict[str, Any]) -> SizeChart:
     x = Axis("Pixels along a side", 0, max(curve["sizes"]), *_ACROSS, is_whole=True)
     y = Axis("Misfit of held-out views", 0, 1.1 * max(curve["scores"]) or 1, *_UP)
-    return SizeCurve(x, y, _path(x.at(curve["sizes"]), y.at(curve["scores"])))
+    return SizeChart(x, y, _path(x.at(curve["sizes"]), y.at(curve["scores"])))
 
 
 def _largest(rows: list[Row]) -> list[Row]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from voxmeans._report import charts, pictures
 from voxmeans._report.axis import round_number
-from voxmeans._report.stack import MAX_AVERAGED_CHANNELS, Stack
+from voxmeans._report.shown_slices import MAX_AVERAGED_CHANNELS, Stack
 from voxmeans._report.table import Result, number, percent, shown_classes, table
 from voxmeans.io import atomic_path
 

@@ -8,7 +8,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
-from voxmeans._report.stack import Stack, window
+from voxmeans._report.shown_slices import Stack, window
 
 # The rest of the 10 MB is for the shading, the charts and the text, which have their own bounds.
 _SLICE_BYTES = 8_000_000

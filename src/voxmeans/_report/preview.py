@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from voxmeans._report.stack import Stack
+from voxmeans._report.shown_slices import Stack
 from voxmeans._report.table import Result, percent, shown_classes
 from voxmeans.io import atomic_path
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Shape, box_at
-from voxmeans._jit import helper, kernel
+from voxmeans._base.jit import helper, kernel
+from voxmeans._engine.boxes import Shape, box_at
 
 # In units of the noise. A step between two noisy voxels is below this three times in four.
 _FLUX_LIMIT = np.float32(1.6)
 
 
 @dataclass(frozen=True)
-class Frame:
+class TileFrame:
     """Tiles of one shape in a flat array, each with a rim of one missing voxel.
 
     Every voxel then has its neighbours at fixed offsets, and a kernel needs no test for edges.
@@ -69,7 +69,7 @@ class Diffusion:
         widths = np.sqrt(2 * self.n_steps * self.rates)
         return tuple(min(math.ceil(3 * width), self.n_steps) for width in widths)
 
-    def applied(self, planes: np.ndarray, frame: Frame) -> np.ndarray:
+    def applied(self, planes: np.ndarray, frame: TileFrame) -> np.ndarray:
         """Denoise (count, n) framed values, in units of the noise. NaN marks a missing voxel."""
         if not self.n_steps:
             return planes

@@ -1,14 +1,14 @@
-"""Mean-field updates of class memberships: the data seen through the blur, and the neighbours."""
+"""Mean-field updates of class probabilities: the data seen through the blur, and the neighbours."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Shape
-from voxmeans._jit import helper, kernel
-from voxmeans._simd import aligned_zeros, lanes_of, load, store, where
-from voxmeans._spatial.canvas import LANES, Canvas, Taps, gaussian_taps, smooth_slice
+from voxmeans._base.jit import helper, kernel
+from voxmeans._base.simd import aligned_zeros, lanes_of, load, store, where
+from voxmeans._engine.boxes import Shape
+from voxmeans._spatial.buffer import LANES, PaddedBuffer, Taps, gaussian_taps, smooth_slice
 
 N_SWEEPS = 12
 _STRIP = 1024
@@ -25,7 +25,7 @@ class Strengths:
     leak: float = 0.0  # the share of the neighbours' doubt that the blur adds to that
     gain: float = 1.0  # on the residual: above 1, it sharpens
     memory: float = 0.0  # the share of the last sweep's correction that is kept
-    step: float = 1.0  # how far memberships move towards their new values
+    step: float = 1.0  # how far probabilities move towards their new values
     caution: float = 1.0  # a factor on the variance in the first sweep
     n_sweeps: int = N_SWEEPS
 
@@ -50,7 +50,7 @@ class Strengths:
 
 
 @dataclass(frozen=True)
-class Classes:
+class WhitenedClasses:
     """In units of the noise."""
 
     levels: np.ndarray  # (k, channel)
@@ -58,8 +58,8 @@ class Classes:
     log_odds: np.ndarray  # (k,)
 
 
-def memberships(
-    values: np.ndarray, valid: np.ndarray | None, classes: Classes, strengths: Strengths
+def mean_field(
+    values: np.ndarray, valid: np.ndarray | None, classes: WhitenedClasses, strengths: Strengths
 ) -> np.ndarray:
     """The (k, z, y, x) class probabilities of (channel, z, y, x) values; 0 where not valid."""
     return _relaxed(values, valid, classes, strengths, values[:0])
@@ -70,14 +70,14 @@ def smoothed_choices(
 ) -> np.ndarray:
     """Class probabilities from (k, z, y, x) log odds for each voxel and the neighbours' votes."""
     k = len(log_odds)
-    classes = Classes(np.empty((k, 0)), np.zeros(k), np.zeros(k))
+    classes = WhitenedClasses(np.empty((k, 0)), np.zeros(k), np.zeros(k))
     return _relaxed(log_odds[:0], valid, classes, strengths, log_odds)
 
 
-def likeliest(shares: np.ndarray) -> np.ndarray:
-    """Labels from 1 for (k, z, y, x) shares."""
-    labels = np.empty(shares.shape[1:], np.min_scalar_type(len(shares)))
-    table = np.ascontiguousarray(shares).reshape(len(shares), -1)
+def likeliest(probabilities: np.ndarray) -> np.ndarray:
+    """Labels from 1 for (k, z, y, x) probabilities."""
+    labels = np.empty(probabilities.shape[1:], np.min_scalar_type(len(probabilities)))
+    table = np.ascontiguousarray(probabilities).reshape(len(probabilities), -1)
     _find_likeliest(table, np.empty(_STRIP, np.float32), labels.reshape(-1))
     return labels
 
@@ -85,32 +85,32 @@ def likeliest(shares: np.ndarray) -> np.ndarray:
 def _relaxed(
     values: np.ndarray,
     valid: np.ndarray | None,
-    classes: Classes,
+    classes: WhitenedClasses,
     s: Strengths,
     log_odds: np.ndarray,
 ) -> np.ndarray:
     blur, reach = gaussian_taps(s.blur), gaussian_taps(s.reach)
-    canvas, (k, n_channels) = Canvas(values.shape[1:], blur, reach), classes.levels.shape
+    buffer, (k, n_channels) = PaddedBuffer(values.shape[1:], blur, reach), classes.levels.shape
     table = np.column_stack([classes.levels, classes.precisions, classes.log_odds])
     inside = True if valid is None else valid
-    weight, data, odds = (canvas.planes(n) for n in (1, n_channels, len(log_odds)))
+    weight, data, odds = (buffer.planes(n) for n in (1, n_channels, len(log_odds)))
     for planes, source in ((weight, 1), (data, values), (odds, log_odds)):
-        np.copyto(canvas.view(planes), source, where=inside)
+        np.copyto(buffer.view(planes), source, where=inside)
     # Where voxels are missing, a blurred value is scaled up to make good the lost weight.
-    weight /= np.maximum(canvas.smoothed(weight, blur), np.float32(1e-9))
+    weight /= np.maximum(buffer.smoothed(weight, blur), np.float32(1e-9))
     # The first sweep has no neighbours to go by, and takes the data as it is.
     settings = np.zeros((1 + s.n_sweeps * bool(any(s.blur) or s.smoothing), 6), np.float32)
     settings[:] = s.smoothing, s.variance, s.leak, s.gain, s.memory, s.step
     settings[0], settings[1:2, 4] = (0, s.caution * s.variance, 0, 0, 1, 1), 0
-    fitted, residual, correction, shares = map(canvas.planes, (*[n_channels] * 3, k))
+    fitted, residual, correction, probabilities = map(buffer.planes, (*[n_channels] * 3, k))
     correction[:] = data
-    pending = aligned_zeros((min(len(reach[0]), canvas.shape[0]), k, canvas.slice), np.float32)
+    pending = aligned_zeros((min(len(reach[0]), buffer.shape[0]), k, buffer.slice), np.float32)
     _relax(
         *(data, weight[0], odds, table.astype(np.float32, order="C"), blur, reach, settings),
-        *(canvas.row, canvas.scratch, aligned_zeros((k + n_channels, canvas.slice), np.float32)),
-        *(fitted, residual, correction, shares, pending),
+        *(buffer.row, buffer.scratch, aligned_zeros((k + n_channels, buffer.slice), np.float32)),
+        *(fitted, residual, correction, probabilities, pending),
     )
-    return canvas.view(shares)
+    return buffer.view(probabilities)
 
 
 @helper
@@ -124,11 +124,11 @@ def _exp(power: Any) -> Any:
 
 
 @kernel
-def _find_likeliest(shares: np.ndarray, best: np.ndarray, labels: np.ndarray) -> None:
+def _find_likeliest(probabilities: np.ndarray, best: np.ndarray, labels: np.ndarray) -> None:
     for first in range(0, len(labels), _STRIP):
         out = labels[first : first + _STRIP]
-        for j in range(len(shares)):
-            row = shares[j, first : first + _STRIP]
+        for j in range(len(probabilities)):
+            row = probabilities[j, first : first + _STRIP]
             for i in range(len(row)):
                 wins = (j == 0) | (row[i] > best[i])
                 best[i] = row[i] if wins else best[i]
@@ -150,25 +150,27 @@ def _relax(
     fitted: np.ndarray,
     residual: np.ndarray,
     correction: np.ndarray,
-    shares: np.ndarray,
+    probabilities: np.ndarray,
     pending: np.ndarray,
 ) -> None:
     """A slice's update is held back until no other needs its old state, so order cannot matter."""
-    k, lag = len(shares), len(pending) - 1
+    k, lag = len(probabilities), len(pending) - 1
     for sweep in range(len(settings)):
         if sweep:
             _find_residual(data, fitted, weight, blur, row, scratch, work[0], residual)
         for z in range(len(weight) + lag):
             if z < len(weight):
                 for j in range(len(work) if sweep else 0):
-                    source, taps = (shares[j], reach) if j < k else (residual[j - k], blur)
+                    source, taps = (probabilities[j], reach) if j < k else (residual[j - k], blur)
                     smooth_slice(source, z, taps, row, scratch, work[j])
                 own, new = settings[sweep], pending[z % len(pending)]
-                _update(z, weight, log_odds, classes, own, work, fitted, correction, shares, new)
+                _update(
+                    z, weight, log_odds, classes, own, work, fitted, correction, probabilities, new
+                )
             for j in range(k if z >= lag else 0):
-                for at in range(0, shares.shape[2], LANES):
+                for at in range(0, probabilities.shape[2], LANES):
                     held = load(pending[(z - lag) % len(pending), j], at, LANES)
-                    store(shares[j, z - lag], at, held)
+                    store(probabilities[j, z - lag], at, held)
 
 
 @helper
@@ -201,17 +203,17 @@ def _update(
     work: np.ndarray,
     fitted: np.ndarray,
     correction: np.ndarray,
-    shares: np.ndarray,
+    probabilities: np.ndarray,
     updated: np.ndarray,
 ) -> None:
-    """One slice, from `work`: its smoothed shares, and then its blurred residuals.
+    """One slice, from `work`: its smoothed probabilities, and then its blurred residuals.
 
-    `fitted` is the sharp image that the shares stand for. With the blurred residual added, it is
-    the value that each voxel is classed by.
+    `fitted` is the sharp image that the probabilities stand for. With the blurred residual added,
+    it is the value that each voxel is classed by.
     """
     smoothing, variance, leak = settings[0], settings[1], settings[2]
     gain, memory, step = settings[3], settings[4], settings[5]
-    (k, depth, size), n_channels = shares.shape, len(fitted)
+    (k, depth, size), n_channels = probabilities.shape, len(fitted)
     plane, zero = depth * size, lanes_of(0, np.float32, LANES)
     for at in range(0, size, LANES):
         here = z * size + at
@@ -249,7 +251,7 @@ def _update(
             total += odds
         scale = where(load(weight, here, LANES) > 0, step / total, 0)
         for j in range(k):
-            share = load(shares, j * plane + here, LANES) * (np.float32(1) - step)
+            share = load(probabilities, j * plane + here, LANES) * (np.float32(1) - step)
             store(updated, j * size + at, share + load(work, j * size + at, LANES) * scale)
         for c in range(n_channels):
             level = zero

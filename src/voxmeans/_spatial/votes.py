@@ -8,11 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Shape
-from voxmeans._cached import cached_property
-from voxmeans._jit import helper, kernel
-from voxmeans._simd import aligned_zeros, bits_of, lanes_of, load, store, where
-from voxmeans._spatial.canvas import LANES, MAX_TAPS, Canvas, Taps, gaussian_taps, smooth_within
+from voxmeans._base.cached import cached_property
+from voxmeans._base.jit import helper, kernel
+from voxmeans._base.simd import aligned_zeros, bits_of, lanes_of, load, store, where
+from voxmeans._engine.boxes import Shape
+from voxmeans._spatial.buffer import (
+    LANES,
+    MAX_TAPS,
+    PaddedBuffer,
+    Taps,
+    gaussian_taps,
+    smooth_within,
+)
 
 N_ROUNDS = 2
 
@@ -73,11 +80,11 @@ class Poll:
         k, taps, grid = len(distances), self.taps, shape
         if shape[0] == 1:  # row by row, the votes for all classes stay in the cache
             grid, taps = (shape[1], 1, shape[2]), (taps[1], taps[0], taps[2])
-        canvas = Canvas(grid, taps, dtype=np.uint16)
-        may_vote, voters = canvas.planes(1), canvas.planes(1)[0]
-        labels = canvas.planes(2)  # the second takes the overhang of the last run
-        canvas.view(may_vote)[:] = True if valid is None else valid.reshape(grid)
-        votes = aligned_zeros((k, canvas.slice + _RUN), np.uint16)
+        buffer = PaddedBuffer(grid, taps, dtype=np.uint16)
+        may_vote, voters = buffer.planes(1), buffer.planes(1)[0]
+        labels = buffer.planes(2)  # the second takes the overhang of the last run
+        buffer.view(may_vote)[:] = True if valid is None else valid.reshape(grid)
+        votes = aligned_zeros((k, buffer.slice + _RUN), np.uint16)
         bonus = np.float32(self.bonus / math.prod(2 * int(one.sum()) - int(one[0]) for one in taps))
         # Before any vote, each voxel takes its nearest class.
         is_standing, n_rounds = np.ones(k, bool), N_ROUNDS * bool(self.bonus)
@@ -87,10 +94,10 @@ class Poll:
             if turn == 1 and lessened is None:  # no other class can get a vote, or win without one
                 _find_standing(voters.reshape(-1), is_standing)
             _hold_round(
-                *(distances, voters, turn > 0, is_standing, grid, canvas.row, taps, bonus),
-                *(canvas.scratch, votes, labels, lessened if turn == n_rounds else None),
+                *(distances, voters, turn > 0, is_standing, grid, buffer.row, taps, bonus),
+                *(buffer.scratch, votes, labels, lessened if turn == n_rounds else None),
             )
-        return canvas.view(labels)[0].reshape(shape)
+        return buffer.view(labels)[0].reshape(shape)
 
 
 @kernel

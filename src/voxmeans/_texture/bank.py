@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._blocks import Shape, shape_of, start_of
-from voxmeans._cached import cached_property
-from voxmeans._spatial.canvas import Canvas, gaussian_taps
+from voxmeans._base.cached import cached_property
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Shape, shape_of, start_of
+from voxmeans._spatial.buffer import PaddedBuffer, gaussian_taps
 from voxmeans._texture.filters import MAX_CELL, halved, mirror_into_gaps, n_energies, responses
-from voxmeans._volume_block import Block
 
 MAX_CHANNELS = 16
 _MOST_LEVELS = 4
@@ -19,7 +19,7 @@ _RIM_TRUST = 0.05
 
 @dataclass(frozen=True)
 class CellMap:
-    """Filter energies, then signed traits, each as a mean over a box of voxels."""
+    """Filter energies, then signed features, each as a mean over a box of voxels."""
 
     means: np.ndarray  # (d, z, y, x)
     trust: np.ndarray  # (z, y, x): 1 where the filters saw only valid voxels, 0 with none valid
@@ -28,13 +28,13 @@ class CellMap:
     start: Shape  # the first cell's corner, in voxels of the volume
 
     @cached_property
-    def traits(self) -> np.ndarray:
+    def features(self) -> np.ndarray:
         """The means, with energies as logarithms: contrast then adds, where it multiplied."""
-        traits, n = self.means.copy(), self.n_energies
-        traits[:n] *= np.float32(1 / LEAST_ENERGY)
-        traits[:n] += 1
-        np.log(traits[:n], out=traits[:n])
-        return traits
+        features, n = self.means.copy(), self.n_energies
+        features[:n] *= np.float32(1 / LEAST_ENERGY)
+        features[:n] += 1
+        np.log(features[:n], out=features[:n])
+        return features
 
     def coarsened(self, factors: Shape) -> "CellMap":
         """Cells so many times as large, where the map's sides are multiples of that."""
@@ -78,7 +78,7 @@ class Bank:
         return self.n_levels * n_energies(len(self.axes), len(self.span))
 
     @property
-    def n_traits(self) -> int:
+    def n_features(self) -> int:
         return self.n_energies + self.n_levels + len(self.span)
 
     def in_voxels(self, cells: Shape) -> Shape:
@@ -131,9 +131,9 @@ class Bank:
         rows[0] = 1
         return rows / np.linalg.norm(rows, axis=1, keepdims=True) / math.sqrt(n)
 
-    def brightness(self, traits: np.ndarray) -> np.ndarray:
-        """Of (n, d) traits, up to a constant."""
-        return np.linalg.solve(self._opponents, traits[:, -len(self.span) :].T).T @ self.span
+    def brightness(self, features: np.ndarray) -> np.ndarray:
+        """Of (n, d) features, up to a constant."""
+        return np.linalg.solve(self._opponents, features[:, -len(self.span) :].T).T @ self.span
 
     def _trust(self, valid: np.ndarray) -> np.ndarray:
         share = box_means(valid.view(np.uint8), self.size)
@@ -159,9 +159,9 @@ def weighted_means(
 ) -> np.ndarray:
     """(n, z, y, x) planes under a Gaussian window; 0 where there is no weight within reach."""
     taps = gaussian_taps(widths)
-    canvas = Canvas(weights.shape, taps)
-    stack = canvas.planes(len(planes) + 1)
-    np.multiply(planes, weights, out=canvas.view(stack)[:-1])
-    canvas.view(stack)[-1] = weights
-    sums = canvas.view(canvas.smoothed(stack, taps))
+    buffer = PaddedBuffer(weights.shape, taps)
+    stack = buffer.planes(len(planes) + 1)
+    np.multiply(planes, weights, out=buffer.view(stack)[:-1])
+    buffer.view(stack)[-1] = weights
+    sums = buffer.view(buffer.smoothed(stack, taps))
     return sums[:-1] * (1 / np.maximum(sums[-1], np.float32(1e-9)))

@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from voxmeans._blocks import Shape
-from voxmeans._jit import helper, kernel
-from voxmeans._simd import aligned_zeros, lanes_of, load, magnitude, square_root, store, where
+from voxmeans._base.jit import helper, kernel
+from voxmeans._base.simd import aligned_zeros, lanes_of, load, magnitude, square_root, store, where
+from voxmeans._engine.boxes import Shape
 
 MAX_CELL = 64
 _LANES = 64

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Box, Shape, shape_of
-from voxmeans._jit import kernel
+from voxmeans._base.jit import kernel
+from voxmeans._engine.boxes import Box, Shape, shape_of
 
 
 @dataclass(frozen=True)

@@ -4,28 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._cached import cached_property
+from voxmeans._base.cached import cached_property
 from voxmeans._clustering.lloyd import Points, assign, try_starts
 from voxmeans._clustering.seeding import plus_plus_starts
 from voxmeans._spatial.relax import likeliest
 from voxmeans._texture.bank import box_means
-from voxmeans._texture.classes import SMOOTHING, Moments, Textures
-from voxmeans._texture.merging import Pieces, borders_of
-from voxmeans._texture.survey import Survey
-from voxmeans._texture.view import View
+from voxmeans._texture.merging import Segments, borders_of
+from voxmeans._texture.pooling import PooledCells
+from voxmeans._texture.student_t import SMOOTHING, Moments, Textures
+from voxmeans._texture.window_choice import TextureSurvey
 
 _LEAST_CELLS = 12
-_FIRMER = 1.5  # than the final smoothing: pieces are to be regions, not flecks
+_FIRMER = 1.5  # than the final smoothing: segments are to be regions, not flecks
 
 
 @dataclass(frozen=True)
 class Labelling:
-    survey: Survey
+    survey: TextureSurvey
     labels: np.ndarray  # (z, y, x), from 1; 0 where a cell is in no class
     sure: np.ndarray  # the weight of each cell as an example of its class
 
     @classmethod
-    def by_windows(cls, survey: Survey, view: View, count: int) -> "Labelling":
+    def by_windows(cls, survey: TextureSurvey, view: PooledCells, count: int) -> "Labelling":
         """Windows across a border count for little, so they seed no false band."""
         table, calm = view.planes.reshape(len(view.planes), -1), view.calm
         points = Points.of(table.take(view.places, axis=1), calm.flat[view.places] + 1e-9)
@@ -37,7 +37,7 @@ class Labelling:
         return cls(survey, labels, calm * (survey.cells.trust > 0))
 
     @classmethod
-    def by_cells(cls, survey: Survey, classes: Moments) -> "Labelling":
+    def by_cells(cls, survey: TextureSurvey, classes: Moments) -> "Labelling":
         """Classes that keep too few cells drop out."""
         used = classes.counts >= min(_LEAST_CELLS / 3, classes.counts.max())
         classes = classes.merged(np.eye(len(used))[used])
@@ -62,13 +62,13 @@ class Labelling:
 
     @cached_property
     def cells(self) -> Moments:
-        return Moments.of(self.survey.cells.traits, self.labels, self.sure, self.k)
+        return Moments.of(self.survey.cells.features, self.labels, self.sure, self.k)
 
     @cached_property
-    def pieces(self) -> Pieces:
+    def segments(self) -> Segments:
         view, group = self.survey.view, self.survey.view.window.group
         labels = self.labels[*(slice(None, None, side) for side in group)]
         weights = (view.calm + 0.01) * box_means(self.sure, group) / view.window.size
         windows = Moments.of(view.planes, labels, weights, self.k)
         borders = borders_of(self.labels, self.k)
-        return Pieces(windows, borders, self.survey.width, view.clarity)
+        return Segments(windows, borders, self.survey.width, view.clarity)

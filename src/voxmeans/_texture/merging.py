@@ -1,6 +1,6 @@
-"""Join the pieces of each texture, after an image has been cut into too many classes.
+"""Join the segments of each texture, after an image has been cut into too many classes.
 
-Pieces of one texture differ little, shade into each other and share a long border. A small rule
+Segments of one texture differ little, shade into each other and share a long border. A small rule
 weighs these signs; `benchmarks/tune_merging.py` fits it on mosaics.
 """
 
@@ -9,9 +9,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from voxmeans._cached import cached_property
-from voxmeans._texture.classes import Moments
+from voxmeans._base.cached import cached_property
 from voxmeans._texture.merging_rule import RULE, log_odds
+from voxmeans._texture.student_t import Moments
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Divergences:
 
 
 @dataclass(frozen=True)
-class Pieces:
+class Segments:
     """Classes as they lie in the image."""
 
     windows: Moments  # of the view's directions, counted in independent windows
@@ -56,12 +56,12 @@ class Pieces:
     window_width: float  # in cells
     clarity: float
 
-    def merged(self, members: np.ndarray) -> "Pieces":
+    def merged(self, members: np.ndarray) -> "Segments":
         borders = members @ self.borders @ members.T
-        return Pieces(self.windows.merged(members), borders, self.window_width, self.clarity)
+        return Segments(self.windows.merged(members), borders, self.window_width, self.clarity)
 
-    def traits(self, divergences: Divergences) -> np.ndarray:
-        """(k, k, trait) for each pair; on the diagonal they mean nothing."""
+    def features(self, divergences: Divergences) -> np.ndarray:
+        """(k, k, feature) for each pair; on the diagonal they mean nothing."""
         k, d = divergences.means.shape
         gaps = self.windows.means[:, np.newaxis] - self.windows.means
         squares = np.square(gaps).sum(axis=2) + 1e-3
@@ -102,13 +102,13 @@ class Pieces:
             of_smaller(self._novelty()),
             np.log(of_smaller(self.borders / rims[:, np.newaxis]) + 0.02),
         )
-        traits = np.empty((k, k, len(columns)))
+        features = np.empty((k, k, len(columns)))
         for place, column in enumerate(columns):
-            traits[..., place] = column
-        return traits
+            features[..., place] = column
+        return features
 
     def _novelty(self) -> np.ndarray:
-        """From 0 for a mere blend of a piece's two chief neighbours, to 1 for anything else."""
+        """From 0 for a mere blend of a segment's two chief neighbours, to 1 for anything else."""
         if len(self.borders) < 3:
             return np.ones(len(self.borders))
         beside = np.argsort(
@@ -132,19 +132,19 @@ def borders_of(labels: np.ndarray, k: int) -> np.ndarray:
 @dataclass(frozen=True)
 class Stage:
     members: np.ndarray  # a row of 0 and 1 for each class
-    traits: np.ndarray
+    features: np.ndarray
     odds: float  # as a logarithm: that the two most alike are different textures
 
 
-def mergers(cells: Moments, pieces: Pieces, rule: np.ndarray = RULE) -> Iterator[Stage]:
-    """Join the two most alike, again and again, from all the pieces down to one class."""
-    members, common = np.eye(len(pieces.borders)), cells.common
+def mergers(cells: Moments, segments: Segments, rule: np.ndarray = RULE) -> Iterator[Stage]:
+    """Join the two most alike, again and again, from all the segments down to one class."""
+    members, common = np.eye(len(segments.borders)), cells.common
     divergences = Divergences.of(cells, common)
     while True:
-        traits = pieces.merged(members).traits(divergences)
-        odds = log_odds(traits, rule)
+        features = segments.merged(members).features(divergences)
+        odds = log_odds(features, rule)
         np.fill_diagonal(odds, np.inf)
-        yield Stage(members, traits, float(odds.min()))
+        yield Stage(members, features, float(odds.min()))
         if len(members) == 1:
             return
         kept, lost = sorted(divmod(int(odds.argmin()), len(odds)))

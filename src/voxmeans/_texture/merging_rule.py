@@ -1,10 +1,10 @@
-"""The log odds that two pieces of an image are different textures, from traits of the pair."""
+"""The log odds that two segments of an image are different textures, from features of the pair."""
 
 # ruff: noqa: E501
 
 import numpy as np
 
-# Printed by `benchmarks/tune_merging.py`. A row for each of `Pieces.traits`, and a last one of
+# Printed by `benchmarks/tune_merging.py`. A row for each of `Segments.features`, and a last one of
 # output weights; the first column is a linear term, and each other is a tanh unit.
 # fmt: off
 RULE = np.array([
@@ -33,6 +33,6 @@ RULE = np.array([
 # fmt: on
 
 
-def log_odds(traits: np.ndarray, rule: np.ndarray) -> np.ndarray:
-    units = traits @ rule[:-1]
+def log_odds(features: np.ndarray, rule: np.ndarray) -> np.ndarray:
+    units = features @ rule[:-1]
     return units[..., 0] + np.tanh(units[..., 1:]) @ rule[-1, 1:]

@@ -4,12 +4,12 @@ Sinograms have the axes (angle, column) or (angle, row, column), and hold line i
 """
 
 from voxmeans.ct import phantoms
+from voxmeans.ct._beams import FanBeam, ParallelBeam
 from voxmeans.ct._center import find_center
-from voxmeans.ct._geometry import FanBeam, ParallelBeam
+from voxmeans.ct._phases import Phases, find_phases, segment
 from voxmeans.ct._prepare import prepare
-from voxmeans.ct._read import Projections, read_projections
+from voxmeans.ct._projection_files import Projections, read_projections
 from voxmeans.ct._reconstruct import back_project, project, reconstruct
-from voxmeans.ct._segment import Phases, find_phases, segment
 from voxmeans.ct._size import SizeCurve, select_size
 
 __all__ = [

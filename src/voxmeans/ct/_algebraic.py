@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from voxmeans._arrays.kinds import Array
-from voxmeans.ct._scan import Scan
+from voxmeans._engine.arrays.kinds import Array
+from voxmeans.ct._acquisition import Acquisition
 
 
-def linear_back_projection(scan: Scan) -> Array:
+def linear_back_projection(scan: Acquisition) -> Array:
     """The mean of the rays through each pixel (Shi et al., Eq. 12)."""
     projector = scan.projector
     per_pixel = _reciprocal(projector.back(np.ones(scan.sinogram.shape[::2], np.float32)))
     return scan.slices(lambda views: projector.back(views) * per_pixel, "Reconstructing")
 
 
-def sirt(scan: Scan, num_iter: int) -> Array:
+def sirt(scan: Acquisition, num_iter: int) -> Array:
     """From zero, and never below it."""
     projector = scan.projector
     per_ray = _reciprocal(projector.forward(projector.support))

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage, optimize
 
-from voxmeans._arrays.kinds import Array
-from voxmeans._blocks import Progress, Runner, Workers
+from voxmeans._engine.arrays.kinds import Array
+from voxmeans._engine.boxes import Progress, Runner, Workers
+from voxmeans.ct._beams import Geometry
 from voxmeans.ct._coverage import Coverage
-from voxmeans.ct._geometry import Geometry
 from voxmeans.ct._sinogram import EDGE, checked_sinogram, spread_part
 
 _SNAP = 0.1  # columns; a centre this near the detector's middle is the middle

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans.ct._geometry import Geometry
+from voxmeans.ct._beams import Geometry
 
 _WIDEST_GAP = 30.0  # degrees; a wider one ends the scan's arc
 _TAPER = 20.0

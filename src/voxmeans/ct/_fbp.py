@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import fft
 
-from voxmeans._arrays.kinds import Array
+from voxmeans._engine.arrays.kinds import Array
+from voxmeans.ct._acquisition import Acquisition
 from voxmeans.ct._coverage import ray_weights, smooth_step
 from voxmeans.ct._projector import Projector
-from voxmeans.ct._scan import Scan
 
 _ROWS_AT_ONCE = 4
 
@@ -23,7 +23,7 @@ FILTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def filtered_back_projection(scan: Scan, filter_name: str) -> Array:
+def filtered_back_projection(scan: Acquisition, filter_name: str) -> Array:
     geometry, width, center = scan.geometry, scan.width, scan.geometry.center or 0
     weights = ray_weights(geometry, width, scan.is_truncated) * np.cos(
         geometry._tilts(np.arange(width))

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from voxmeans._arrays.kinds import mapped
-from voxmeans._checks import positive_number
+from voxmeans._base.checks import positive_number
 from voxmeans._clustering.valleys import count_peaks
+from voxmeans._engine.arrays.kinds import mapped
+from voxmeans.ct._acquisition import Acquisition
 from voxmeans.ct._fbp import filtered_back_projection
-from voxmeans.ct._levels import LEAST_GAP, levels_for, nearest_level, plateaus
-from voxmeans.ct._scan import Scan
+from voxmeans.ct._plateaus import LEAST_GAP, levels_for, nearest_level, plateaus
 from voxmeans.ct._variation import total_variation
 
 BeamHardening = float | Literal["auto"]
@@ -20,14 +20,16 @@ _CUPPED_GAP = 0.12  # a cupped phase must not count as two
 _LEAST_BEND = 0.03  # of the longest path; less is as likely to come from the labels' errors
 
 
-def linearised(scan: Scan, factor: BeamHardening, k: int | None = None) -> tuple[Scan, float]:
+def linearised(
+    scan: Acquisition, factor: BeamHardening, k: int | None = None
+) -> tuple[Acquisition, float]:
     if factor == "auto":
         factor = _estimate(scan.rows(2).whole_field(_SIZE), k or 2)
     factor = positive_number("beam_hardening", factor, or_zero=True)
     return bent(scan, factor), factor
 
 
-def bent(scan: Scan, factor: float) -> Scan:
+def bent(scan: Acquisition, factor: float) -> Acquisition:
     if not factor:
         return scan
 
@@ -38,7 +40,7 @@ def bent(scan: Scan, factor: float) -> Scan:
     return replace(scan, sinogram=mapped(bend, scan.sinogram))
 
 
-def _estimate(scan: Scan, least_k: int) -> float:
+def _estimate(scan: Acquisition, least_k: int) -> float:
     """The factor with which the sinogram is most like that of a few even phases."""
     if scan.is_truncated or not scan.sinogram.max() > 0:
         return 0.0
@@ -69,7 +71,7 @@ class LevelFit(NamedTuple):
 
 
 def fitted_levels(
-    scan: Scan, volume: np.ndarray, levels: np.ndarray, with_hardening: bool
+    scan: Acquisition, volume: np.ndarray, levels: np.ndarray, with_hardening: bool
 ) -> LevelFit:
     """The levels with which the phases best explain the sinogram."""
     k, labels = len(levels), nearest_level(volume, levels)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from voxmeans._arrays.kinds import Array, as_array
-from voxmeans._arrays.passes import each_box
-from voxmeans._arrays.recipe import Recipe
-from voxmeans._blocks import Box, Progress, Runner, Workers, tiles
+from voxmeans._engine.arrays.kinds import Array, as_array
+from voxmeans._engine.arrays.passes import each_box
+from voxmeans._engine.arrays.recipe import Recipe
+from voxmeans._engine.boxes import Box, Progress, Runner, Workers, tiles
 from voxmeans.ct._sinogram import EDGE, spread_part
 
 _BLOCK_SIZE = 1 << 20

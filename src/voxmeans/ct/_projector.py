@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._blocks import Runner
-from voxmeans._jit import helper, kernel
-from voxmeans._simd import lanes_of, load, next_lane, pick, store, where
-from voxmeans.ct._geometry import Geometry
+from voxmeans._base.jit import helper, kernel
+from voxmeans._base.simd import lanes_of, load, next_lane, pick, store, where
+from voxmeans._engine.boxes import Runner
+from voxmeans.ct._beams import Geometry
 
 _LANES = 16
 _PARALLEL = 3  # numbers map a parallel view to the detector; a fan has two more

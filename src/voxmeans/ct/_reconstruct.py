@@ -3,16 +3,16 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._arrays.kinds import Array
-from voxmeans._blocks import Progress, Runner, Workers
-from voxmeans._checks import one_of, positive_number, whole_number
-from voxmeans._choices import CT_METHODS, MAX_ITERATIONS
+from voxmeans._base.checks import one_of, positive_number, whole_number
+from voxmeans._base.choices import CT_METHODS, MAX_ITERATIONS
+from voxmeans._engine.arrays.kinds import Array
+from voxmeans._engine.boxes import Progress, Runner, Workers
+from voxmeans.ct._acquisition import MAX_SIZE, Acquisition
 from voxmeans.ct._algebraic import linear_back_projection, sirt
+from voxmeans.ct._beams import Geometry
 from voxmeans.ct._fbp import FILTERS, filtered_back_projection
-from voxmeans.ct._geometry import Geometry
 from voxmeans.ct._hardening import BeamHardening, linearised
 from voxmeans.ct._projector import Projector
-from voxmeans.ct._scan import MAX_SIZE, Scan
 from voxmeans.ct._sinogram import check_geometry, checked_sinogram
 from voxmeans.ct._variation import total_variation
 
@@ -74,7 +74,7 @@ def reconstruct(
         one_of("filter_name", filter_name, FILTERS),
     )
     num_iter = whole_number("num_iter", num_iter, 1, MAX_ITERATIONS)
-    scan = Scan.checked(sinogram, geometry, size, voxel_size, Runner(workers, progress))
+    scan = Acquisition.checked(sinogram, geometry, size, voxel_size, Runner(workers, progress))
     scan, _ = linearised(scan, beam_hardening)
     if method == "fbp":
         return scan.shaped(filtered_back_projection(scan, filter_name))

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._arrays.kinds import Array, as_array
-from voxmeans._arrays.passes import each_box, gather
-from voxmeans._blocks import Box, Runner, tiles
-from voxmeans.ct._geometry import FanBeam, Geometry, ParallelBeam
+from voxmeans._engine.arrays.kinds import Array, as_array
+from voxmeans._engine.arrays.passes import each_box, gather
+from voxmeans._engine.boxes import Box, Runner, tiles
+from voxmeans.ct._beams import FanBeam, Geometry, ParallelBeam
 
 EDGE = 4  # columns at each end of the detector, which usually see air
 

@@ -7,16 +7,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._blocks import Progress, Runner, Workers
-from voxmeans._checks import one_of, whole_number
-from voxmeans._choices import CT_ROUTES
+from voxmeans._base.checks import check_k, one_of, whole_number
+from voxmeans._base.choices import CT_ROUTES
 from voxmeans._clustering.gpi import ratio_of_thirds
-from voxmeans._options import check_k
+from voxmeans._engine.boxes import Progress, Runner, Workers
+from voxmeans.ct._acquisition import MAX_SIZE, Acquisition
 from voxmeans.ct._algebraic import linear_back_projection
-from voxmeans.ct._geometry import Geometry
+from voxmeans.ct._beams import Geometry
 from voxmeans.ct._hardening import BeamHardening, linearised
-from voxmeans.ct._scan import MAX_SIZE, Scan
-from voxmeans.ct._segment import phases_of, route_for
+from voxmeans.ct._phases import phases_of, route_for
 
 _FOLDS = 4
 _MOST_HELD_OUT = 8  # views in a fold
@@ -82,7 +81,9 @@ def select_size(
     """
     k, criterion = check_k(n_clusters), one_of("criterion", criterion, ("held-out", "gpi"))
     runner = Runner(workers, progress)
-    scan = replace(Scan.checked(sinogram, geometry, None, None, runner).rows(1), runner=Runner(1))
+    scan = replace(
+        Acquisition.checked(sinogram, geometry, None, None, runner).rows(1), runner=Runner(1)
+    )
     method = route_for(scan, one_of("method", method, CT_ROUTES))
     if sizes is None:
         largest = min(scan.width * (2 if method == "joint" and scan.width <= 256 else 1), MAX_SIZE)
@@ -119,7 +120,7 @@ def select_size(
     return SizeCurve(ladder[np.flatnonzero(is_as_good)[-1]], np.array(ladder), scores, criterion)
 
 
-def _held_out(scan: Scan, fold: int, k: int, method: str) -> float:
+def _held_out(scan: Acquisition, fold: int, k: int, method: str) -> float:
     """The mean squared misfit of the views that the labels were made without."""
     ranks = np.argsort(np.argsort(scan.geometry.angles_deg % 180, kind="stable"))
     period = max(_FOLDS, len(ranks) // _MOST_HELD_OUT)
@@ -136,6 +137,6 @@ def _held_out(scan: Scan, fold: int, k: int, method: str) -> float:
     return float(np.mean((paths[is_held] @ levels - measured[is_held]) ** 2))
 
 
-def _gpi(scan: Scan) -> float:
+def _gpi(scan: Acquisition) -> float:
     image = linear_back_projection(scan)[0][scan.projector.support]
     return ratio_of_thirds(image.clip(1e-6 * image.max() or 1))

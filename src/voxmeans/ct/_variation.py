@@ -6,9 +6,9 @@ With the phases' levels known, each step also draws pixels towards the nearest l
 import numpy as np
 from scipy import fft, ndimage
 
-from voxmeans._arrays.kinds import Array
-from voxmeans._jit import kernel
-from voxmeans.ct._scan import Scan
+from voxmeans._base.jit import kernel
+from voxmeans._engine.arrays.kinds import Array
+from voxmeans.ct._acquisition import Acquisition
 
 _COARSEST = 48
 _STEPS = (150, 100, 60)  # at a quarter of the size or less, at half of it, and at the full size
@@ -18,7 +18,7 @@ _CORNER = 1.0
 _PULL = 0.1
 
 
-def total_variation(scan: Scan) -> Array:
+def total_variation(scan: Acquisition) -> Array:
     sizes = [scan.size]
     while sizes[0] >= 2 * _COARSEST:
         sizes.insert(0, (sizes[0] + 1) // 2)
@@ -43,7 +43,7 @@ def resampled(image: np.ndarray, size: int) -> np.ndarray:
 class Solver:
     """FISTA. The misfit is weighted by a ramp filter, so that all scales converge together."""
 
-    def __init__(self, scan: Scan, few_rows: np.ndarray) -> None:
+    def __init__(self, scan: Acquisition, few_rows: np.ndarray) -> None:
         self._projector = projector = scan.projector
         n_views, width = len(scan.sinogram), scan.width
         self._length = fft.next_fast_len(2 * width, real=True)

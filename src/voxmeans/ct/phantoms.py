@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from voxmeans._checks import positive_number, whole_number
-from voxmeans.ct._geometry import Geometry
-from voxmeans.ct._scan import MAX_SIZE
+from voxmeans._base.checks import positive_number, whole_number
+from voxmeans.ct._acquisition import MAX_SIZE
+from voxmeans.ct._beams import Geometry
 
 __all__ = ["Discs", "circles", "pipe"]
 

@@ -1,7 +1,7 @@
 """Read and write images and volumes, with their geometry."""
 
-from voxmeans._arrays.lazy import LazyArray
-from voxmeans._atomic import atomic_path
+from voxmeans._base.atomic import atomic_path
+from voxmeans._engine.arrays.lazy import LazyArray
 from voxmeans.io._palette import palette
 from voxmeans.io._read import read
 from voxmeans.io._same_grid import check_same_grid, match_grid

@@ -1,6 +1,6 @@
 """Put named axes in the order of a scan."""
 
-from voxmeans._arrays.kinds import Array
+from voxmeans._engine.arrays.kinds import Array
 from voxmeans.io._errors import Refusal
 
 # Pages with no stated meaning (I, Q) are slices, and the samples of a pixel (S) are channels.

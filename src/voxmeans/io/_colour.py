@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from voxmeans._arrays.kinds import Array, is_deferred, mapped, part_of
-from voxmeans._arrays.tasks import loose_boxes
-from voxmeans._blocks import Shape
+from voxmeans._engine.arrays.kinds import Array, is_deferred, mapped, part_of
+from voxmeans._engine.arrays.tasks import loose_boxes
+from voxmeans._engine.boxes import Shape
 from voxmeans.io._scan import Scan
 
 

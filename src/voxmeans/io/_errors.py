@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from voxmeans._arrays.lazy import require_memory
+from voxmeans._engine.arrays.lazy import require_memory
 from voxmeans.io._quiet import quiet
 
 MAX_BYTES = 2**44

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from voxmeans._arrays.lazy import LazyArray
-from voxmeans.io import _raw
+from voxmeans._engine.arrays.lazy import LazyArray
 from voxmeans.io._errors import COPY_AGAIN, Refusal, decoding, naming
-from voxmeans.io._formats import (
+from voxmeans.io._formats import raw
+from voxmeans.io._formats.registry import (
     DICOM,
     FORMATS,
     HDF5,
@@ -23,7 +23,7 @@ from voxmeans.io._streaming import Named
 
 
 def read_file(
-    path: Path, *, as_labels: bool, layout: _raw.Layout | None, dataset: str | None = None
+    path: Path, *, as_labels: bool, layout: raw.Layout | None, dataset: str | None = None
 ) -> Scan:
     """The values are lazy wherever the format allows."""
     with naming("read", path):
@@ -32,7 +32,7 @@ def read_file(
             raise Refusal("it is not HDF5; leave out dataset=")
         with decoding():
             if layout:
-                scan = _raw.read(path, layout)
+                scan = raw.read(path, layout)
             else:
                 chosen = {} if dataset is None else {"dataset": dataset}
                 scan = file_format.load().read(path, as_labels=as_labels, **chosen)

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from voxmeans._arrays.kinds import Array, is_deferred, mapped
-from voxmeans._arrays.passes import loaded
-from voxmeans._blocks import Runner
+from voxmeans._engine.arrays.kinds import Array, is_deferred, mapped
+from voxmeans._engine.arrays.passes import loaded
+from voxmeans._engine.boxes import Runner
 from voxmeans.io._errors import Refusal, naming
 from voxmeans.io._file import read_file
-from voxmeans.io._formats import DICOM
-from voxmeans.io._raw import checked_layout
+from voxmeans.io._formats.raw import checked_layout
+from voxmeans.io._formats.registry import DICOM
 from voxmeans.io._scan import Scan
 from voxmeans.io._slices import read_slices
 from voxmeans.io._sources import image_files

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from voxmeans.io._grid import TOLERANCE, world_affine
 from voxmeans.io._scan import Scan, slice_normal
+from voxmeans.io._world import TOLERANCE, world_affine
 
 TILTED, UNEVEN = "tilted", "unevenly spaced"
 # Two slices that nearly coincide must not blow up the output.

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
-from voxmeans.io._grid import TOLERANCE, reoriented, world_affine
 from voxmeans.io._resample import RectangularGrid, irregularities
 from voxmeans.io._scan import Scan
 from voxmeans.io._units import MILLIMETRES
+from voxmeans.io._world import TOLERANCE, reoriented, world_affine
 
 
 def check_same_grid(first: Scan, second: Scan, *, names: tuple[str, str]) -> None:

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from voxmeans._arrays.kinds import Array, mapped
-from voxmeans._axes import ChannelAxis, find_channel_axis
+from voxmeans._engine.arrays.kinds import Array, mapped
+from voxmeans._engine.axes import ChannelAxis, find_channel_axis
 from voxmeans.io._units import MILLIMETRES, standard_unit
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from voxmeans._arrays.kinds import Array, is_deferred
+from voxmeans._engine.arrays.kinds import Array, is_deferred
 from voxmeans.io._errors import Refusal
 from voxmeans.io._scan import Scan
 from voxmeans.io._stack import stacked

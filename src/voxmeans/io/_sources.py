@@ -7,7 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from voxmeans.io._errors import Refusal, decoding
-from voxmeans.io._formats import DICOM, HDF5, NRRD_HEADER, RAW, format_named, format_of, is_store
+from voxmeans.io._formats.registry import (
+    DICOM,
+    HDF5,
+    NRRD_HEADER,
+    RAW,
+    format_named,
+    format_of,
+    is_store,
+)
 from voxmeans.io._slices import name_pattern
 
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")

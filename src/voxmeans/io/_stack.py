@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from voxmeans._arrays import kinds
-from voxmeans._arrays.kinds import as_lazy, is_deferred, mapped
+from voxmeans._engine.arrays import kinds
+from voxmeans._engine.arrays.kinds import as_lazy, is_deferred, mapped
 from voxmeans.io._scan import Scan
 
 

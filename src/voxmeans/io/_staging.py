@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from voxmeans._atomic import EXISTS, atomic_path, check_destination, check_folder, worded
-from voxmeans.io._formats import ZARR, format_named, is_store
+from voxmeans._base.atomic import EXISTS, atomic_path, check_destination, check_folder, worded
+from voxmeans.io._formats.registry import ZARR, format_named, is_store
 
 _SLICES_WORK = ".slices.partial"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from voxmeans._arrays.lazy import LazyArray, View
-from voxmeans._blocks import Box, Shape
+from voxmeans._engine.arrays.lazy import LazyArray, LazyView
+from voxmeans._engine.boxes import Box, Shape
 from voxmeans.io._errors import decoding, naming
 
 LEAST_BYTES = 64 << 20  # less is simply read whole
@@ -16,7 +16,7 @@ def is_large(n_bytes: int) -> bool:
     return n_bytes > LEAST_BYTES
 
 
-class Named(View):
+class Named(LazyView):
     """A file can prove damaged long after it was opened; the error still names it."""
 
     def __init__(self, base: LazyArray, path: Path) -> None:

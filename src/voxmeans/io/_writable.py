@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from voxmeans._arrays.lazy import require_memory
+from voxmeans._engine.arrays.lazy import require_memory
 from voxmeans.io._errors import Refusal, naming
-from voxmeans.io._formats import ZARR, writable_format
+from voxmeans.io._formats.registry import ZARR, writable_format
 from voxmeans.io._staging import check_output, is_slices
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from voxmeans._blocks import Progress, Runner, Workers
+from voxmeans._engine.boxes import Progress, Runner, Workers
+from voxmeans.io._output import writing
 from voxmeans.io._scan import Scan
-from voxmeans.io._writing import writing
 
 
 def write(

@@ -1,0 +1,1 @@
+"""Argument checks, limits, Numba's set-up, vector lanes and atomic files."""

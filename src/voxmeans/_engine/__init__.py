@@ -1,0 +1,1 @@
+"""Boxes, runners, arrays of every kind, volumes and samples."""

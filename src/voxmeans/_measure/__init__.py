@@ -1,0 +1,1 @@
+"""Class tables, intervals and comparisons."""

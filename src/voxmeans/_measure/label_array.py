@@ -1,0 +1,32 @@
+"""Labels as users give them."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from voxmeans._engine.arrays.kinds import Array, as_array, is_dask, mapped
+
+
+def label_array(name: str, value: ArrayLike) -> Array:
+    """Labels as integers; masked entries become 0."""
+    labels = as_array(value)
+    if labels.size == 0:
+        raise ValueError(f"{name} is empty: its shape is {labels.shape}.")
+    if labels.dtype.kind in "iu" and not np.ma.isMaskedArray(
+        labels._meta if is_dask(labels) else labels
+    ):
+        return labels
+    return mapped(partial(_as_integers, name), labels)
+
+
+def _as_integers(name: str, values: np.ndarray) -> np.ndarray:
+    labels = np.ma.filled(values, 0)
+    if labels.dtype.kind in "iu":
+        return labels
+    if labels.dtype.kind == "b":
+        return labels.view(np.uint8)
+    is_small = labels.dtype.kind == "f" and (np.abs(labels) < np.float64(2**31)).all()
+    if is_small and not (labels % 1).any():
+        return labels.astype(np.int32)
+    raise TypeError(f"{name} must hold whole numbers, one for each class, not {labels.dtype}.")

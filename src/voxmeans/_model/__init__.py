@@ -1,0 +1,1 @@
+"""`Model`, its file, and how it labels blocks."""

@@ -1,0 +1,212 @@
+"""One input of `voxmeans segment`: read, check, fit, label, measure and write."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import voxmeans
+from voxmeans import io
+from voxmeans._base import choices
+from voxmeans._engine.arrays.kinds import Array, mapped, stacked
+from voxmeans._engine.arrays.passes import loaded
+from voxmeans._engine.boxes import Progress, Runner
+from voxmeans._engine.volume import NothingValidError
+from voxmeans._pipeline import inputs, outcome, records, resources
+from voxmeans._pipeline.settings import Outputs, Settings
+from voxmeans.io._output import writing
+from voxmeans.io._staging import check_output
+
+
+def run(
+    source: Path,
+    settings: Settings,
+    outputs: Outputs,
+    model: voxmeans.Model | None,
+    overwrite: bool,
+    progress: Progress | None,
+    before_writing: Callable[[], None] = lambda: None,
+) -> outcome.Result:
+    """With no model, fit one on this input. No image gets its name until all are complete."""
+    origin = records.origin_of(source, settings, model, outputs)
+    for path in outputs.paths:
+        check_output(path, overwrite=overwrite, resume=origin)
+    runner, notes = Runner(settings.workers, progress), set()
+    with ExitStack() as held:
+        scratch = resources.Scratch(outputs.labels, runner, held)
+        scan = inputs.read(source, settings)
+        _check_formats(scan, outputs)
+        n_axes = scan.data.ndim - bool(scan.channel_axis)
+        scan = replace(
+            scan, data=scratch.ready(scan.data, n_axes), mask=scratch.ready(scan.mask, n_axes)
+        )
+        frames = list(inputs.frames(scan))
+
+        def write(name: str, values: list[Array]) -> list[Array]:
+            """One array for each frame."""
+            stored, remark = held.enter_context(
+                writing(
+                    getattr(outputs, name),
+                    values[0] if scan.time_axis is None else stacked(values),
+                    scan,
+                    runner,
+                    channel_axis=-1 if values[0].ndim > len(scan.spatial_shape) else None,
+                    labels=name in ("labels", "binary"),
+                    overwrite=overwrite,
+                    resume=origin,
+                )
+            )
+            notes.add(remark)
+            return [stored] if scan.time_axis is None else list(stored)
+
+        model, labels = _labelled(frames, settings, model, progress)
+        if (settings.binary_class or 0) > model.n_clusters:
+            raise ValueError(
+                f"There is no class {settings.binary_class}: {source} has {model.n_clusters}."
+            )
+        labels = write("labels", labels)
+        rows = _measured(frames, labels, model, settings, progress, scan.time_axis is not None)
+        others = [
+            _other_images(*pair, model, settings, outputs, progress)
+            for pair in zip(frames, labels, strict=True)
+        ]
+        for name in (name for name in others[0] if getattr(outputs, name)):
+            write(name, [one[name] for one in others])
+
+        result = outcome.of_run(
+            settings.command, settings.described(), source, outputs.labels, scan
+        )
+        result |= outcome.of_model(model) | {"notes": sorted(filter(None, notes)), "classes": rows}
+        if (settings.model or settings.joint or len(frames) > 1) and scan.mask is None:
+            result["padding"] = model.padding_of(frames[0].data, channel_axis=scan.channel_axis)
+        before_writing()
+        if outputs.model:
+            model.save(outputs.model, overwrite=overwrite)
+        outcome.draw(
+            result | {"frame": None if scan.time_axis is None else 0},
+            frames[0].data,
+            labels[0],
+            report=outputs.report,
+            preview=outputs.preview,
+            field=others[0].get("shading_field"),
+            overwrite=overwrite,
+        )
+    return result
+
+
+def segment_in_memory(
+    given: dict[str, Any], options: dict[str, Any], progress: Progress
+) -> tuple[np.ndarray, voxmeans.Model, list[dict[str, Any]]]:
+    """For an image that is already open: its labels, model and class table."""
+    labels, model = voxmeans.segment(**given, **options, progress=progress, return_model=True)
+    labels = loaded(labels, Runner())
+    measured = {name: given[name] for name in ("image", "spacing", "channel_axis")}
+    rows = voxmeans.measure(
+        labels, **measured, model=model, find_sample=given["mask"] is None, progress=progress
+    )
+    return labels, model, rows
+
+
+def fit_jointly(
+    frames: Iterable[io.Scan], settings: Settings, progress: Progress | None
+) -> voxmeans.Model:
+    return voxmeans.fit_jointly(
+        (replace(frame, spacing=frame.spacing_mm) for frame in frames),
+        **settings.fit_options,
+        mask="sample" if settings.mask == "sample" else None,
+        workers=settings.workers,
+        progress=progress,
+    )
+
+
+def _labelled(
+    frames: list[io.Scan],
+    settings: Settings,
+    model: voxmeans.Model | None,
+    progress: Progress | None,
+) -> tuple[voxmeans.Model, list[Array]]:
+    given: list[dict[str, Any]] = [
+        inputs.arguments(frame, settings) | {"spacing": frame.spacing_mm, "progress": progress}
+        for frame in frames
+    ]
+    if model is None and len(frames) == 1:
+        labels, fitted = voxmeans.segment(**given[0], **settings.fit_options, return_model=True)
+        return fitted, [labels]
+    model = model or fit_jointly(frames, settings, progress)
+    return model, [model.predict(**one) for one in given]
+
+
+def _measured(
+    frames: list[io.Scan],
+    labels: list[Array],
+    model: voxmeans.Model,
+    settings: Settings,
+    progress: Progress | None,
+    is_series: bool,
+) -> list[dict[str, Any]]:
+    rows = []
+    for number, (frame, own) in enumerate(zip(frames, labels, strict=True)):
+        measured = voxmeans.measure(
+            own,
+            frame.data,
+            spacing=frame.spacing,
+            thickness=frame.thickness,
+            slice_axis=outcome.slice_axis(frame),
+            model=model,
+            find_sample=not settings.mask,
+            channel_axis=frame.channel_axis,
+            workers=settings.workers,
+            progress=progress,
+        )
+        rows += [({"frame": number} if is_series else {}) | row for row in measured]
+    if not rows:
+        raise NothingValidError
+    return rows
+
+
+def _other_images(
+    frame: io.Scan,
+    labels: Array,
+    model: voxmeans.Model,
+    settings: Settings,
+    outputs: Outputs,
+    progress: Progress | None,
+) -> dict[str, Array]:
+    """Whichever are wanted of one frame, by their output's name."""
+    given: dict[str, Any] = {**inputs.arguments(frame, settings), "progress": progress}
+    images = {}
+    # With very many classes, the method is plain k-means, and estimates no blur.
+    has_background = "blur" in model.estimates and choices.has_background(
+        model.method, model.features
+    )
+    if outputs.binary:
+        images["binary"] = mapped(partial(np.equal, settings.binary_class), labels)
+    if outputs.mean_colors:
+        images["mean_colors"] = voxmeans.mean_colors(
+            labels, frame.data, channel_axis=frame.channel_axis, workers=settings.workers
+        )
+    if outputs.probabilities:
+        images["probabilities"] = model.predict_proba(**given, spacing=frame.spacing_mm)
+    if outputs.corrected or outputs.shading_field or (outputs.report and has_background):
+        images["corrected"], images["shading_field"] = model.correct(**given)
+    return images
+
+
+def _check_formats(scan: io.Scan, outputs: Outputs) -> None:
+    """Refuse an output that cannot hold its result before any time is spent."""
+    grid = scan.data.shape[:-1] if scan.channel_axis else scan.data.shape
+    for path, shape, dtype in (
+        (outputs.labels, grid, np.uint8),
+        (outputs.binary, grid, np.uint8),
+        (outputs.mean_colors, scan.data.shape, scan.data.dtype),
+        (outputs.probabilities, (*grid, 2), np.float32),
+        (outputs.corrected, scan.data.shape, np.float32),
+        (outputs.shading_field, scan.data.shape, np.float32),
+    ):
+        if path:
+            axis = -1 if len(shape) > len(grid) else None
+            io.check_writable(path, shape, dtype, channel_axis=axis, labels=False, overwrite=True)

@@ -1,0 +1,94 @@
+"""What the flags of `voxmeans segment` ask for."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from voxmeans._engine.axes import ChannelAxis
+from voxmeans._engine.boxes import Workers
+from voxmeans._fit.segment import DEFAULTS
+from voxmeans._pipeline.messages import UsageError
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files that are written for one input; None is not wanted."""
+
+    labels: Path
+    model: Path | None
+    mean_colors: Path | None
+    probabilities: Path | None
+    corrected: Path | None
+    shading_field: Path | None
+    binary: Path | None
+    report: Path | None
+    preview: Path | None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in vars(self).values() if path]
+
+    def for_input(self, folder: Path, stem: str, suffix: str) -> "Outputs":
+        """In a batch, each name follows the input's: `report.html` is `scan_report.html`."""
+        named = {key: path and folder / f"{stem}_{path.name}" for key, path in vars(self).items()}
+        return replace(self, **named | {"labels": folder / f"{stem}_labels{suffix}"})
+
+
+@dataclass(frozen=True)
+class Settings:
+    fit_options: dict[str, Any]
+    read_options: dict[str, Any]
+    mask: Path | str | None
+    spacing: tuple[float, ...] | None
+    unit: str | None
+    channel_axis: ChannelAxis
+    model: Path | None
+    joint: bool
+    binary_class: int | None
+    workers: Workers
+    command: str = field(compare=False)
+
+    @property
+    def mask_file(self) -> Path | None:
+        return self.mask if isinstance(self.mask, Path) else None
+
+    def described(self) -> dict[str, Any]:
+        """All that decides the labels, with the defaults spelt out."""
+        elsewhere = ("mask", "spacing", "channel_axis", "workers", "progress")
+        defaults = {name: value for name, value in DEFAULTS.items() if name not in elsewhere}
+        fitting = {"model": str(self.model)} if self.model else defaults | self.fit_options
+        return (
+            fitting
+            | self.read_options
+            | {
+                "mask": self.mask and str(self.mask),
+                "spacing": self.spacing,
+                "unit": self.unit,
+                "channel_axis": self.channel_axis,
+                "joint": self.joint,
+            }
+        )
+
+
+def check_distinct(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
+    """No output may replace an input or another output, even with --force."""
+    read = {path.resolve() for path in inputs if path}
+    holders = {
+        parent for folder in {path.parent for path in read} for parent in (folder, *folder.parents)
+    }
+    stores = {path for path in read if path.suffix.lower() == ".zarr"}
+    written: set[Path] = set()
+    above_written: set[Path] = set()
+    for path in filter(None, outputs):
+        # A store, or a folder of numbered slices, is replaced with all that it holds.
+        place = (path.parent if "*" in path.name else path).resolve()
+        is_folder = "*" in path.name or path.suffix.lower() == ".zarr"
+        if place in read or (is_folder and place in holders) or stores & set(place.parents):
+            raise UsageError(
+                f"Writing {path} would replace an input, or a part of one; give another name."
+            )
+        if written & {place, *place.parents} or place in above_written:
+            raise UsageError(f"{path} is named twice; give each output a name of its own.")
+        written.add(place)
+        above_written.update(place.parents)

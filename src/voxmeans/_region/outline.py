@@ -1,0 +1,112 @@
+"""A specimen's outline, with its pores inside, so that the air about it is not porosity."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxmeans._engine.block import Block
+from voxmeans._engine.boxes import Box, Runner
+from voxmeans._engine.volume import Volume
+from voxmeans._region.coarse import Coarse
+from voxmeans._region.padding import Padding
+
+_ON_THE_RIM = 0.25  # the solid's share of the rim, over its share of the image
+_LEAST_SURROUNDINGS = 0.03  # of the image
+_WIDEST_PORE = 0.3  # of the specimen's width: a wider opening is a part of its shape
+_MARGIN = 0.2  # coarse cells by which the outline is drawn in, so that little air is caught
+
+
+@dataclass(frozen=True)
+class Outline:
+    coarse: Coarse
+    depth: np.ndarray  # on the coarse grid: above 0 inside
+
+    def inside(self, box: Box) -> np.ndarray:
+        return self.coarse.interpolated(self.depth, box) > 0
+
+    def spares(self, block: Block) -> np.ndarray:
+        return self.inside(block.outer)
+
+
+def outline_of_labels(coarse: Coarse, grid: np.ndarray) -> tuple[Outline, int] | None:
+    """A specimen's outline in labels on a coarse grid, and the class that lies about it."""
+    ground = int(np.bincount(grid[np.any(_rims(grid > 0), axis=0)], minlength=1).argmax())
+    outline = _outline(coarse, (grid > 0) & (grid != ground), grid > 0)
+    return (outline, ground) if outline else None
+
+
+def outline_of_image(volume: Volume, padding: Padding | None, runner: Runner) -> Outline | None:
+    from scipy import ndimage
+
+    coarse = Coarse.of(volume.shape)
+    block = volume.read_grid(coarse.places, runner)
+    valid = np.ones(block.raw.shape[:3], bool) if block.valid is None else block.valid
+    valid = valid & ~padding.frame if padding else valid
+    rim = np.any(_rims(valid), axis=0)
+    if not rim.any():
+        return None
+    ground = np.median(block.values[:, rim], axis=1).reshape(-1, 1, 1, 1)
+    offsets = np.where(valid, block.values - ground.astype(np.float64), 0)
+    bound = np.quantile(np.abs(offsets), 0.99) or np.inf  # hot pixels
+    smoothed = ndimage.uniform_filter(offsets.clip(-bound, bound), (1, 3, 3, 3))
+    gaps = np.linalg.norm(smoothed, axis=0)
+    beyond_noise = gaps[valid & (gaps > 5 * np.median(gaps[rim]))]
+    if len(beyond_noise) == 0:
+        return None
+    solid = valid & (gaps > max(np.median(beyond_noise) / 2, beyond_noise.min()))
+    return _outline(coarse, solid, valid)
+
+
+def _rims(valid: np.ndarray) -> np.ndarray:
+    """Along each axis, the valid voxels that lie beside the image's edge or an invalid one."""
+    inner = np.stack([valid] * 3)
+    for axis in np.flatnonzero(np.array(valid.shape) > 4):
+        source, target = np.moveaxis(valid, axis, 0), np.moveaxis(inner[axis], axis, 0)
+        target[1:-1] &= source[2:] & source[:-2]
+        target[[0, -1]] = False
+    return valid & ~inner
+
+
+def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | None:
+    # A specimen keeps clear of the rim along two axes; a rod runs out along the third.
+    share = solid.sum() / max(valid.sum(), 1)
+    if sum(solid[rim].sum() < _ON_THE_RIM * share * rim.sum() for rim in _rims(valid)) < 2:
+        return None
+
+    from scipy import ndimage
+
+    components, sizes = _components(solid)
+    solid = (sizes > 4)[components]  # specks of noise in the air would be bridged to
+    if solid.sum() < 0.01 * valid.sum():
+        return None
+    long_axes = np.array(solid.shape) > 4
+    width = min(2 * 3**0.5 * places.std() for places in np.array(np.nonzero(solid))[long_axes])
+    radius = _WIDEST_PORE * width / 2
+
+    # Close the pores: grow by a ball, fill what is then enclosed, and shrink by the same ball.
+    margins = (int(radius) + 2) * long_axes
+    steps = np.where(long_axes, 1, 1e6)  # a few slices may lie far apart, so each has its own
+    grown = ndimage.distance_transform_edt(~np.pad(solid, np.c_[margins, margins]), steps) <= radius
+    grown = ndimage.binary_fill_holes(grown, axes=tuple(np.flatnonzero(long_axes)))
+    inside = ndimage.distance_transform_edt(grown, steps) > radius
+    inside = inside[*(slice(m, m + side) for m, side in zip(margins, solid.shape, strict=True))]
+    parts, part_sizes = _components(inside)
+    inside = (part_sizes > 0.2 * part_sizes.max())[parts]
+
+    # Scattered grains in a matrix are no specimen; a foam is as sparse, but is in one component.
+    is_body = solid[inside].sum() > 0.3 * inside.sum() or sizes.max() > 0.6 * solid.sum()
+    if not is_body or (valid & ~inside).sum() < _LEAST_SURROUNDINGS * valid.sum():
+        return None
+    if coarse.stride == 1:
+        return Outline(coarse, inside - np.float32(0.5))
+    # Averaged over three cells, a step climbs by a third in each.
+    softened = ndimage.uniform_filter(inside.astype(np.float32), 1 + 2 * long_axes)
+    return Outline(coarse, softened - (0.5 + _MARGIN / 3))
+
+
+def _components(solid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbered connected components, and their sizes. The ground is number 0, of size 0."""
+    from scipy import ndimage
+
+    components = ndimage.label(solid, np.ones((3, 3, 3)))[0]
+    return components, np.bincount(components[solid], minlength=1)

@@ -1,0 +1,30 @@
+"""The part of an image that is segmented."""
+
+from numpy.typing import ArrayLike
+
+from voxmeans._base.checks import one_of
+from voxmeans._engine.axes import ChannelAxis
+from voxmeans._engine.boxes import Runner
+from voxmeans._engine.volume import Volume
+from voxmeans._region.outline import outline_of_image
+from voxmeans._region.padding import find_padding
+
+
+def open_region(
+    image: ArrayLike,
+    mask: ArrayLike | None,
+    spacing: ArrayLike | None,
+    channel_axis: ChannelAxis,
+    skip_padding: bool,
+    runner: Runner,
+) -> tuple[Volume, tuple[float, ...] | None]:
+    """The image without what is masked, padding or outside the sample; and the padding's value."""
+    is_sample = isinstance(mask, str) and bool(one_of("mask, if not an array,", mask, ["sample"]))
+    given = None if is_sample else mask
+    volume = Volume(image, mask=given, spacing=spacing, channel_axis=channel_axis)
+    padding = find_padding(volume, runner) if skip_padding and given is None else None
+    if padding:
+        volume = volume.keeping(padding.spares)
+    if is_sample and (outline := outline_of_image(volume, padding, runner)):
+        volume = volume.keeping(outline.spares)
+    return volume, tuple(map(float, padding.value)) if padding else None

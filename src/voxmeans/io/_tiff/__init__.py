@@ -1,6 +1,0 @@
-"""Plain, ImageJ and OME TIFF, through tifffile."""
-
-from voxmeans.io._tiff.reading import read
-from voxmeans.io._tiff.writing import check, write
-
-__all__ = ["check", "read", "write"]

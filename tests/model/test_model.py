@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import pytest
+
+import voxmeans
+from voxmeans._base.choices import FEATURE_NAMES, METHODS
+
+
+@pytest.fixture
+def picture(rng):
+    return rng.integers(0, 256, (30, 40, 3), np.uint8)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("features", [*FEATURE_NAMES, FEATURE_NAMES])
+def test_a_model_survives_its_file(picture, tmp_path, method, features):
+    model = voxmeans.fit(picture, 3, method=method, features=features, spacing=(1, 2))
+    model.save(tmp_path / "model.json")
+    loaded = voxmeans.Model.load(tmp_path / "model.json")
+    assert np.array_equal(loaded.centers, model.centers)
+    assert (loaded.inertia, loaded.n_iter) == (model.inertia, model.n_iter)
+    assert np.array_equal(loaded.predict(picture[5:]), model.predict(picture[5:]))
+
+
+def test_a_model_cannot_be_changed(picture):
+    model = voxmeans.fit(picture, 2)
+    with pytest.raises(ValueError, match="read-only"):
+        model.centers[0] = 0
+    with pytest.raises(AttributeError):
+        model.inertia = 0
+
+
+def test_another_number_of_channels_is_refused(picture):
+    with pytest.raises(ValueError, match="3 channel"):
+        voxmeans.fit(picture, 2).predict(picture[..., 0])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda model: model.update(version=99), "upgrade"),
+        (lambda model: model.pop("format"), "not a voxmeans model"),
+        (lambda model: model.pop("centers"), "damaged"),
+        (lambda model: model.update(centers=[[1.0]]), "damaged"),
+        (lambda model: model["centers"][0].__setitem__(0, float("nan")), "damaged"),
+        (lambda model: model["space"]["features"][0].update(n_bins="16"), "damaged"),
+        (lambda model: model["space"]["features"][0].update(reach=-4), "damaged"),
+        (lambda model: model["space"].update(n_channels=1), "damaged"),
+    ],
+)
+def test_a_spoilt_file_gets_a_clear_error(picture, tmp_path, spoil, words):
+    path = tmp_path / "model.json"
+    voxmeans.fit(picture, 2, features="histogram").save(path)
+    document = json.loads(path.read_text())
+    spoil(document)
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=words):
+        voxmeans.Model.load(path)
+
+
+def test_spacing_in_another_unit_is_refused(picture):
+    model = voxmeans.fit(picture, 2, features="mean", spacing=0.002)
+    with pytest.raises(ValueError, match="same unit"):
+        model.predict(picture, spacing=2)
