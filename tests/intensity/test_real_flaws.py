@@ -126,3 +126,45 @@ def test_a_small_mask_in_a_large_image_is_found(rng, box):
     truth, mask = 1 + np.indices((2000, 2000))[1] // 8 % 2, np.zeros((2000, 2000), bool)
     mask[box] = True
     assert np.array_equal(voxmeans.segment(rng.normal(truth, 0.03), 2, mask=mask), truth * mask)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_centres_of_a_spectrum_are_its_classes_spectra(rng, noise):
+    truth = np.repeat([1, 2, 3], 32)[np.newaxis].repeat(96, axis=0)
+    spectra = np.arange(1.0, 9) ** np.array([[0.5], [1], [1.2]]) + [[0], [1], [2]]
+    image = rng.normal(spectra[truth - 1], noise)
+    labels, model = voxmeans.segment(image, 3, channel_axis=-1, return_model=True)
+    assert np.array_equal(labels, truth)
+    assert model.centers == pytest.approx(spectra, abs=0.02)
+
+
+@pytest.mark.parametrize("second_noise", [0, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_small_objects_in_two_stains_keep_their_size(seed, second_noise):
+    truth = np.ones((300, 300), int)
+    truth[280:296, 280:296], truth[3:23, 3:23] = 2, 3
+    levels = np.array([[50, 0], [150, 0], [50, 255]])
+    image = np.random.default_rng(seed).normal(levels[truth - 1], [5, second_noise])
+    assert np.array_equal(voxmeans.segment(image, 3, channel_axis=-1), truth)
+
+
+@pytest.mark.parametrize("colours", [[0, 100, 200], [[0, 0, 0], [0, 0, 100], [200, 0, 0]]])
+def test_spots_that_the_sample_misses_keep_their_classes(colours):
+    truth = np.ones((1200, 1200), int)
+    truth[3:9, 3:9], truth[60:66, 5:11] = 2, 3
+    labels, model = voxmeans.segment(np.uint8(colours)[truth - 1], 3, return_model=True)
+    assert np.array_equal(labels, truth)
+    assert model.centers == pytest.approx(np.reshape(colours, (3, -1)), abs=0.01)
+
+
+def test_a_small_coloured_mark_on_a_grey_picture_is_found(rng):
+    image = rng.normal(100, 5, (1200, 1200, 1)).repeat(3, axis=2).astype(np.uint8)
+    image[3:23, 3:23] = 200, 20, 200
+    assert np.array_equal(voxmeans.segment(image, 2) == 2, image[..., 0] == 200)
+
+
+@pytest.mark.parametrize("start", [[100, 150, 200], [40, 60, 80]])
+def test_a_poor_start_is_iterated(rng, start):
+    image = rng.normal(np.repeat([50, 110, 170], 40), 10, (120, 120))
+    model = voxmeans.fit(image, init=np.reshape(start, (3, 1)))
+    assert model.centers.ravel() == pytest.approx([50, 110, 170], abs=2)

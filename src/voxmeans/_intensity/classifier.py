@@ -32,7 +32,7 @@ RULES = {
     "balanced": "divided so that small classes count nearly as much as large ones",
     "log": "divided on a log scale, since the bright objects differ in brightness",
     "gaussians": "divided into classes that each have their own spread of colour",
-    "given": "divided midway between levels near the given ones",
+    "given": "divided by k-means from the given start",
     "deblurred": "explained as even phases seen through a blur",
 }
 
@@ -80,6 +80,8 @@ class Intensities:
 
     @property
     def description(self) -> str:
+        if isinstance(self.classes, Cuts | Gaussians) and self.classes.k == 1:
+            return "The values make one class."
         n = self.diffusion.n_steps
         before = [
             f"{n} step{'s' * (n > 1)} of denoising" if n else None,

@@ -13,6 +13,7 @@ _BULK = (0.005, 0.995)  # the quantiles between which values are never wild
 _LEAST_NOISE = 0.01  # of the bulk's range: a clean image has no noise to divide by
 _TURN_OF_WHITE_NOISE = 0.567  # what `noise_of` averages, in standard deviations
 _CHANCE = 4.0  # standard errors, within which neighbours are no more alike than any two voxels
+_ROUND_OFF = 1e-12  # of the largest variance: a component with less is not in the data
 _FARTHEST = 1e12  # in units of the noise; its square still fits in single precision
 
 
@@ -30,25 +31,31 @@ class Projection:
 
         A channel that is constant or repeats another is dropped, so grey stored as RGB is grey.
         """
-        own = around[:, 0]
-        origin = np.sort(own)[:, own.shape[1] // 2]
-        firsts = {row.tobytes(): number for number, row in reversed(list(enumerate(own)))}
-        used = [c for c in sorted(firsts.values()) if (own[c] != origin[c]).any()] or [0]
+        origin, sources = np.sort(around[:, 0])[:, around.shape[2] // 2], sources_of(around[:, 0])
+        used = np.unique(sources[sources >= 0])
         around = around[used] - origin[used, np.newaxis, np.newaxis]
-        matrix = np.diag(1 / (np.full(len(used), noise) if noise else noise_of(around)))
-        planes = matrix @ around[:, 0]
+        noises = np.full(len(used), noise) if noise else noise_of(around)
+        axes, scales, middle = np.eye(len(used)), np.ones(len(used)), np.zeros(len(used))
         if len(used) > MOST_PLANES:
-            axes = np.linalg.eigh(np.cov(planes.clip(*fences(planes)[..., np.newaxis])))[1]
-            axes = axes[:, : -MOST_PLANES - 1 : -1].T
-            matrix = np.copysign(1, axes.sum(axis=1, keepdims=True)) * axes @ matrix
-            matrix /= 1 if noise else noise_of(np.tensordot(matrix, around, 1))[:, np.newaxis]
-        full = np.zeros((len(matrix), len(own)))
-        full[:, used] = matrix
-        loadings = np.zeros(full.shape)
-        loadings[:, used] = (
-            np.linalg.pinv(matrix).T if len(used) > MOST_PLANES else np.diag(1 / matrix.diagonal())
+            planes = around[:, 0] / noises[:, np.newaxis]
+            planes = planes.clip(*fences(planes)[..., np.newaxis])
+            variances, axes = np.linalg.eigh(np.cov(planes))
+            axes = axes[:, variances > _ROUND_OFF * variances[-1]][:, : -MOST_PLANES - 1 : -1].T
+            axes *= np.copysign(1, axes.sum(axis=1, keepdims=True))
+            # The components span the values only about their mean.
+            middle = planes.mean(axis=1) * noises
+            projected = np.tensordot(axes / noises, around, 1)
+            scales = np.ones(len(axes)) if noise else noise_of(projected)
+        # A last column of zeros serves the constant channels.
+        matrix, loadings = (
+            np.zeros((len(axes), len(origin))),
+            np.zeros((len(axes), len(origin) + 1)),
         )
-        return cls(origin, full, loadings[:, [firsts[row.tobytes()] for row in own]])
+        matrix[:, used] = axes / noises / scales[:, np.newaxis]
+        loadings[:, used] = axes * noises * scales[:, np.newaxis]
+        shifts = np.zeros(len(origin) + 1)
+        shifts[used] = middle
+        return cls(origin + shifts[sources], matrix, loadings[:, sources])
 
     def planes(self, values: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """(plane, n) from (channel, n), with NaN where a voxel is not valid."""
@@ -59,6 +66,16 @@ class Projection:
     def projected(self, levels: np.ndarray) -> np.ndarray:
         """(k, plane) from (k, channel)."""
         return ((levels - self.origin) @ self.matrix.T).clip(-_FARTHEST, _FARTHEST)
+
+
+def sources_of(values: np.ndarray) -> np.ndarray:
+    """For each row, the first that equals it, or -1 if it is constant. One row is always kept."""
+    firsts = {row.tobytes(): number for number, row in reversed(list(enumerate(values)))}
+    sources, varies = (
+        np.array([firsts[row.tobytes()] for row in values]),
+        np.ptp(values, axis=1) > 0,
+    )
+    return np.where(varies if varies.any() else sources == 0, sources, -1)
 
 
 def fences(values: np.ndarray) -> np.ndarray:

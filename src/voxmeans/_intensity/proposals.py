@@ -142,6 +142,11 @@ def gaussians(view: View, k: int, metric: np.ndarray, max_num_iter: int) -> Iter
         yield _own_covariances(view, round_ones, max_num_iter)
         # k-means may give a class to a small, far group. Equal slices along the main axis do not.
         yield _own_covariances(view, nearest_level(levels, view, metric), max_num_iter)
+    if (view.values != view.tame_values).any():
+        # The fences hide how far off rare phases lie. Hot pixels are not flat, so weigh nothing.
+        centers = search(Points.of(view.values, view.flat_counts), k, max_num_iter).centers
+        if (centers != centers.clip(*view.fences)).any():
+            yield Proposal("medians", nearest_level(centers, view, np.eye(len(metric))))
     if k > 1 and np.linalg.cond(metric) > 2:  # in unlike units, one channel would decide alone
         centers = search(Points.of(view.tame_values), k, max_num_iter).centers
         start = nearest_level(centers, view, np.eye(len(metric)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from voxmeans._base.cached import cached_property
-from voxmeans._clustering.lloyd import Points
+from voxmeans._clustering.lloyd import Points, lloyd
 from voxmeans._clustering.valleys import Peaks, best_for, count_peaks
 from voxmeans._intensity.background import ENVELOPES, WINDOW, Field
 from voxmeans._intensity.count import find_phases
@@ -18,7 +18,6 @@ from voxmeans._intensity.proposals import (
     Proposal,
     cuts_by,
     gaussians,
-    levels_of,
     nearest_level,
     weighed_by_size,
 )
@@ -38,7 +37,6 @@ class Search:
     gains: np.ndarray  # (channel,) to the units in which k-means measures distance
     max_num_iter: int
     keeps_metric: bool = False  # whether distances have a meaning of their own, as in Lab
-    start: np.ndarray | None = None  # (k, channel) levels that the user gave
     tries_envelopes: bool = True
     _peaks: dict[Field | None, list[Peaks]] = field(default_factory=dict)
     _firsts: dict[int, Answer | None] = field(default_factory=dict)
@@ -76,7 +74,7 @@ class Search:
     def peak_levels(self, answer: Answer) -> np.ndarray | None:
         """(k, plane): the most distinct peaks on an answer's background, if there are enough."""
         peaks = best_for(self.peaks(answer.view.field), answer.proposal.classes.k)
-        if self.start is not None or not peaks or peaks.scores[-1] < 1:
+        if answer.proposal.levels is not None or not peaks or peaks.scores[-1] < 1:
             return None
         return peaks.centers[peaks.centers[:, 0].argsort()]
 
@@ -86,8 +84,7 @@ class Search:
 
     def best(self, k: int) -> Answer | None:
         """None if the sample has too few distinct values."""
-        values = self.survey.view(0, None).values
-        if self.start is None and Points.of(values).count_distinct(k) < k:
+        if Points.of(self.survey.view(0, None).values).count_distinct(k) < k:
             return None
         first = self._first(k)
         if not first or self.overrides.smoothing is not None or k == 1:
@@ -98,12 +95,29 @@ class Search:
         raw = min((one for one in answers if not one.view.n_steps), key=_score, default=first)
         return raw if raw.is_clear_cut else min(answers, key=_score)
 
+    def from_levels(self, start: np.ndarray) -> Answer:
+        """From (k, channel) levels. They have no say in the background or the denoising."""
+        levels = self.survey.projection.projected(start)
+        best, n_iter, converged = self.best(len(start)), 1, True
+        if best:
+            view, metric = best.view, self.metric
+            found = lloyd(
+                Points.of(metric @ view.values, view.counts), levels @ metric.T, self.max_num_iter
+            )
+            levels = found.centers @ np.linalg.inv(metric).T
+            n_iter, converged = found.n_iter, found.converged
+        else:
+            view = self.survey.view(math.ceil(self.overrides.smoothing or 0), None)
+        levels = np.sort(levels, axis=0) if len(view.values) == 1 else levels
+        classes = nearest_level(levels, view, self.metric)
+        return Answer(Proposal("given", classes, n_iter, converged, levels), view, view)
+
     def answers(self, k: int, n_steps: int, background: Field | None) -> Iterator[Answer]:
         view, reference = (
             self.survey.view(n, background) for n in (n_steps, self._reference_steps)
         )
         answers = (Answer(one, view, reference) for one in self._proposals(view, k))
-        return (answer for answer in answers if answer.is_complete or self.start is not None)
+        return (answer for answer in answers if answer.is_complete)
 
     def denoisings(self, first: Answer) -> Iterator[Answer]:
         """Cuts are found anew for each amount. Gaussians take long, and hardly move."""
@@ -138,12 +152,6 @@ class Search:
         return self._firsts[k]
 
     def _proposals(self, view: View, k: int) -> Iterator[Proposal]:
-        if self.start is not None:
-            levels = self.survey.projection.projected(self.start)
-            levels = np.sort(levels, axis=0) if len(view.values) == 1 else levels
-            levels = levels_of(view, nearest_level(levels, view, self.metric), levels)
-            yield Proposal("given", nearest_level(levels, view, self.metric), levels=levels)
-            return
         if len(view.values) == 1:
             yield from filter(None, (cuts_by(rule, view, k) for rule in CUT_RULES))
         else:

@@ -10,7 +10,7 @@ from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Box, Runner
 from voxmeans._engine.volume import Volume
 from voxmeans._intensity.background import CellGrid, Field, envelope
-from voxmeans._intensity.projection import Projection, conductances_of, fences
+from voxmeans._intensity.projection import Projection, conductances_of, fences, sources_of
 from voxmeans._intensity.rare import CommonValues, Patches
 from voxmeans._intensity.shading import shading_field
 from voxmeans._intensity.tiles import Channels, Tiles, spread_starts
@@ -61,7 +61,9 @@ class Survey:
         if self.given:
             return self.given
         valid, values = self.tiles.valid[self._few], self.tiles.values[:, self._few]
-        return Projection.fit(np.where(valid, values, np.float64("nan")), self.noise)
+        around = np.where(valid, values, np.float64("nan"))
+        odd = self._exceptions(around[:, 0])[:, np.newaxis].repeat(around.shape[1], axis=1)
+        return Projection.fit(np.concatenate([around, odd], axis=2), self.noise)
 
     @cached_property
     def planes(self) -> np.ndarray:
@@ -144,6 +146,21 @@ class Survey:
         self, kind: str, windows: tuple[float, ...], levels: np.ndarray | None
     ) -> Field | None:
         return envelope(kind, self._grid, self._whole_pass[0][0], windows, levels)
+
+    def _exceptions(self, sample: np.ndarray) -> np.ndarray:
+        """(channel, n) voxels that show a channel to matter, though it seems constant or a copy."""
+        sources, channels, first = sources_of(sample), self.channels, sample[:, 0]
+        idle = np.flatnonzero(sources != np.arange(len(sources)))
+
+        def of_block(block: Block) -> np.ndarray:
+            values = channels(block).reshape(len(sources), -1)
+            values = values if block.valid is None else values[:, block.valid.ravel()]
+            odd = (values[c] != (first[c] if sources[c] < 0 else values[sources[c]]) for c in idle)
+            return values[:, [is_odd.argmax() for is_odd in odd if is_odd.any()]]
+
+        boxes = self.volume.boxes(_BLOCK_SIZE, (0, 0, 0))
+        found = self.volume.map(of_block, boxes, self.runner, "Surveying") if len(idle) else []
+        return np.hstack([sample[:, :0], *found])
 
     def _tiles_after(self, n_steps: int) -> np.ndarray:
         """Carried on from the most steps that were taken before."""

@@ -15,7 +15,6 @@ _STEPS = (150, 100, 60)  # at a quarter of the size or less, at half of it, and 
 _WEIGHT = 0.003
 _NOISE = 1.0
 _CORNER = 1.0
-_PULL = 0.1
 
 
 def total_variation(scan: Acquisition) -> Array:

@@ -34,14 +34,8 @@ def _fit_intensities(problem: Problem) -> Model:
     answer = search.best(problem.k) if options.named_init == "auto" else None
     if answer is None:
         # This also counts the values of the whole image, and says so if they are too few.
-        start = (
-            init
-            if isinstance(init, np.ndarray) and init.shape[1] == len(search.gains)
-            else fit_kmeans(problem).centers
-        )
-        search = replace(search, start=start, _firsts={})
-        answer = search.best(problem.k)
-        assert answer
+        is_given = isinstance(init, np.ndarray) and init.shape[1] == len(search.gains)
+        answer = search.from_levels(np.asarray(init) if is_given else fit_kmeans(problem).centers)
     survey, proposal = search.survey, answer.proposal
     levels = levels_of(answer.view, proposal.classes, proposal.levels)
     even = fit_phases(search, answer, levels)
