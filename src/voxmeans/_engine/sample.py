@@ -11,7 +11,7 @@ import numpy as np
 
 from voxmeans._base.jit import kernel
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import NO_HALO, Box, Runner, Shape, shape_of
+from voxmeans._engine.boxes import NO_HALO, Box, Runner, Shape, shape_of, start_of
 from voxmeans._engine.volume import NothingValidError, Volume
 
 _JITTERS = 1 << 14
@@ -30,6 +30,17 @@ class Sample:
     @property
     def size(self) -> int:
         return self.values.shape[1]
+
+    def tile_corners(self, sides: Shape, shape: Shape, unit: Shape = (1, 1, 1)) -> np.ndarray:
+        """(n, 3): where the tiles start that hold a sampled voxel. Lengths are in `unit` voxels."""
+        places = np.concatenate(
+            [
+                np.transpose(np.unravel_index(index, shape_of(box))) + start_of(box)
+                for box, index in self.places
+            ]
+        )
+        corners = np.minimum(places // unit // sides * sides, np.subtract(shape, sides))
+        return np.unique(corners, axis=0)
 
 
 Look = Callable[[Block, np.ndarray], Any]

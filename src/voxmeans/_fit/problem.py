@@ -57,9 +57,11 @@ class Problem:
 
     @cached_property
     def survey(self) -> Survey:
-        size = 1 << 19 if self.options.method == "adaptive" else 1 << 17  # the rest only count
+        method, noise = self.options.method, self.options.overrides.noise
+        size = 1 << 19 if method == "adaptive" else 1 << 17  # the rest only count
+        seeks_rare = method == "adaptive" or (method == "grid" and self.is_one_value)
         channels = self.value_space.channels(self.volume)
-        return Survey(self.volume, channels, self.runner, size, self.options.overrides.noise)
+        return Survey(self.volume, channels, self.runner, size, noise, seeks_rare=seeks_rare)
 
     @cached_property
     def search(self) -> Search:

@@ -134,7 +134,7 @@ class Intensities:
         own, levels = self.background, self.projection.projected(centers)
         if own.kind in ENVELOPES:
             return tuple(filter(None, [survey.envelope(own.kind, own.windows, own.pivots)]))
-        field = None if own.degree == 0 else survey.shading(own.degree)
+        field = survey.shading(own.degree)
         if field and own.degree is None and not self._gains_by(field, survey, levels):
             field = None
         may_be_a_crop = own.ranges.any() and own.shape != survey.volume.shape

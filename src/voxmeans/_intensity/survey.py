@@ -42,6 +42,7 @@ class Survey:
     n_voxels: int = 1 << 19
     noise: float | None = None  # if the user gave it
     given: Projection | None = None  # that of a saved model
+    seeks_rare: bool = True  # which takes a pass over the whole volume
     _diffused: dict[int, np.ndarray] = field(default_factory=dict)
     _denoised: dict[int, Denoised] = field(default_factory=dict)
     _views: dict[tuple[int, Field | None], View] = field(default_factory=dict)
@@ -138,9 +139,9 @@ class Survey:
         return float(2 * (first * second).sum() / ((first**2 + second**2).sum() or 1))
 
     def shading(self, degree: int | None) -> Field | None:
-        if degree not in self._shadings:
+        if degree != 0 and degree not in self._shadings:
             self._shadings[degree] = shading_field(self._grid, self._whole_pass[0], degree)
-        return self._shadings[degree]
+        return self._shadings.get(degree)
 
     def envelope(
         self, kind: str, windows: tuple[float, ...], levels: np.ndarray | None
@@ -230,6 +231,8 @@ class Survey:
 
     @cached_property
     def _rare(self) -> Patches:
+        if not self.seeks_rare:
+            return Patches(self.planes[:, :0], np.zeros((3, 0), np.intp), np.zeros(0))
         return Patches.of_phases(
             self._whole_pass[1], np.median(self.planes[:, self._few[0]], axis=1)
         )

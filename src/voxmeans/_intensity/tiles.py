@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -54,28 +54,11 @@ class Tiles:
             except NothingValidError:
                 pass
             n_tiles *= 4  # a mask leaves little, so look more closely
-        return cls._from_valid_places(volume, channels, sides, runner)
-
-    @classmethod
-    def _from_valid_places(
-        cls, volume: Volume, channels: Channels, sides: Shape, runner: Runner
-    ) -> "Tiles":
-        """For a mask so sparse that it must be searched for."""
+        # The mask is so sparse that it must be searched for.
         sample = draw_sample(volume, volume.boxes(1 << 20), _N_TILES, runner)
-        places = np.concatenate(
-            [
-                np.transpose(np.unravel_index(index, shape_of(box))) + start_of(box)
-                for box, index in sample.places
-            ]
-        )
-        boxes = [
-            box_about(place, sides, volume.shape)
-            for place in np.unique(places // sides, axis=0) * sides + np.array(sides) // 2
-        ]
+        boxes = [box_at(corner, sides) for corner in sample.tile_corners(sides, volume.shape)]
         tiles = cls.read(volume, channels, boxes, runner)
-        return cls(
-            tiles.frame, tiles.values, tiles.valid, tiles.corners, round(sample.size / sample.share)
-        )
+        return replace(tiles, n_pixels=round(sample.size / sample.share))
 
     @classmethod
     def read(
@@ -149,10 +132,6 @@ def mirrored_starts(length: int, side: int, count: int) -> np.ndarray:
     first_half = np.rint((np.arange(count // 2) + 0.5) * length / count - side / 2).clip(0)
     middle = [free // 2] * (count % 2)
     return np.concatenate([first_half, middle, free - first_half[::-1]]).astype(np.intp)
-
-
-def box_about(place: np.ndarray, sides: Shape, shape: Shape) -> Box:
-    return box_at(np.clip(place - np.array(sides) // 2, 0, np.subtract(shape, sides)), sides)
 
 
 def _lots(length: int) -> np.ndarray:

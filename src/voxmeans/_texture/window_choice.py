@@ -6,16 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import (
-    Box,
-    Runner,
-    Shape,
-    box_at,
-    cube_within,
-    shape_of,
-    split,
-    start_of,
-)
+from voxmeans._engine.boxes import Box, Runner, Shape, box_at, cube_within, split, start_of
 from voxmeans._engine.sample import Sample, draw_sample
 from voxmeans._engine.volume import Spacing, Volume
 from voxmeans._texture.bank import MAX_CHANNELS, Bank, CellMap
@@ -167,17 +158,11 @@ def _tiles(
     if math.prod(whole) <= most:
         size = min(_BLOCK_SIZE // int(unit.prod()), math.prod(whole) // 2) + 1
         return whole, [(box, start_of(box)) for box in split(whole, max(size, 1024), (32, 32, 32))]
-    sides = np.array(cube_within(whole, most / _N_TILES))
-    places = np.concatenate(
-        [
-            np.transpose(np.unravel_index(at, shape_of(box))) + start_of(box)
-            for box, at in sample.places
-        ]
-    )
-    corners = np.unique(np.minimum(places // unit // sides * sides, whole - sides), axis=0)
+    sides = cube_within(whole, most / _N_TILES)
+    corners = sample.tile_corners(sides, whole, tuple(unit))
     marks = (np.arange(_N_TILES) + np.arange(_N_TILES) * 0.618034 % 1) / _N_TILES
     corners = corners[np.unique((marks * len(corners)).astype(int))]
-    along = np.eye(3, dtype=int)[int(whole[0] == 1)]
-    pitch = along * (sides + 1)  # a gap keeps tiles apart
+    along = np.eye(3, dtype=int)[1 if whole[0] == 1 else 0]
+    pitch = along * np.add(sides, 1)  # a gap keeps tiles apart
     tiles = [(box_at(corner, sides), (*(pitch * i).tolist(),)) for i, corner in enumerate(corners)]
     return (*(pitch * (len(corners) - 1) + sides).tolist(),), tiles
