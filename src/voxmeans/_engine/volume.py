@@ -127,7 +127,7 @@ class Volume:
 
     def block_shape(self, size: int, halo: Shape = NO_HALO) -> Shape:
         """A large volume may be stored in any order or in chunks, and cubes suit them all."""
-        least = 2 * (self.size > _LARGE)
+        least = 2 if self.size > _LARGE else 0
         return block_shape(self.shape, size, tuple(max(reach, least) for reach in halo))
 
     def boxes(self, size: int, halo: Shape = NO_HALO) -> list[Box]:

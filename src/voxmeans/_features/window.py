@@ -58,7 +58,7 @@ def _run(
 ) -> None:
     vectors = source if table is None else table
     lanes, (height, width) = vectors.shape[-1], source.shape[2:4]
-    plane = aligned_zeros((1, 1, height * (radii[0] > 0), width, lanes), vectors.dtype)
+    plane = aligned_zeros((1, 1, height if radii[0] else 0, width, lanes), vectors.dtype)
     rows = aligned_zeros((2, width + 2 * radii[2] + 1, lanes), vectors.dtype)
     rows[1, 0] = np.arange(lanes) * (winners is not None)
     geometry = (radii, start_of(block.core), block.core_shape)

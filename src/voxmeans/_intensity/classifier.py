@@ -84,7 +84,7 @@ class Intensities:
             return "The values make one class."
         n = self.diffusion.n_steps
         before = [
-            f"{n} step{'s' * (n > 1)} of denoising" if n else None,
+            f"{n} step{'s' if n > 1 else ''} of denoising" if n else None,
             BACKGROUNDS[self.background.kind],
         ]
         done = " and ".join(filter(None, before))

@@ -79,7 +79,8 @@ def fit_phases(search: Search, answer: Answer, levels: np.ndarray) -> EvenPhases
     # between them would only drift, since the labels' own errors pull at it.
     trust = np.pad(np.full(k - 2, float(labels.size)), 1)
     # The answer's labels call the grey on an edge a class, and so understate the blur.
-    wider = tuple((plain.phases.blur + _HIDDEN_BLUR * nearness * (overrides.blur is None)).tolist())
+    hidden = _HIDDEN_BLUR if overrides.blur is None else 0.0
+    wider = tuple((plain.phases.blur + hidden * nearness).tolist())
     peaks = search.peak_levels(answer)
     found = Regression(
         replace(plain.phases, levels=levels if peaks is None else peaks, blur=wider), 0.0
@@ -122,7 +123,7 @@ def _stacked(tiles: np.ndarray, missing: float) -> np.ndarray:
     """(count, tile, z, y, x) as one (count, z, y, x), with gaps that no smoothing crosses."""
     count, n_tiles, depth, height, width = tiles.shape
     gaps = [(0, 0)] * 5
-    gaps[2 if depth > 1 else 3] = 0, MAX_TAPS * (n_tiles > 1)
+    gaps[2 if depth > 1 else 3] = 0, MAX_TAPS if n_tiles > 1 else 0
     spaced = np.pad(tiles, gaps, constant_values=missing)
     return spaced.reshape((count, -1, height, width) if depth > 1 else (count, 1, -1, width))
 
@@ -180,9 +181,8 @@ def regress(
     mix, sizes = np.append(np.square(start.blur) - variances, 1), products[:k, :k].sum(axis=0)
     covariance = np.einsum("a,acbd,b->cd", mix, rest, mix) / sizes.sum()
     # Labels that follow the noise would hide it, and channels that move together have their own.
-    covariance += np.diag(
-        np.maximum(0.9 - covariance.diagonal(), 0.05 * covariance.diagonal() * (n_planes > 1))
-    )
+    own = 0.05 * covariance.diagonal() if n_planes > 1 else 0
+    covariance += np.diag(np.maximum(0.9 - covariance.diagonal(), own))
     phases = PhaseParameters(
         start.levels + np.einsum("jac,a->jc", shifts.reshape(k, 4, n_planes), mix),
         np.eye(n_planes) if overrides.noise else covariance,

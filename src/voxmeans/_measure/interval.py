@@ -13,7 +13,6 @@ from voxmeans._model.model import Model
 _PAIRS = 1 << 16
 
 # The logarithm of the half-width is linear in these predictors of a class.
-PREDICTORS = ("1", "border", "fraction", "contrast", "blur", "all borders", "middle", "volume")
 RULES = {
     "adaptive": (0.64, 0.59, 0.31, -1.98, 1.67, 0.17, 0.07, 0.58),
     "nearest": (1.93, 0.28, 0.22, -1.87, 0.0, 0.18, -0.34, 0.14),

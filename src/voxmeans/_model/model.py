@@ -186,7 +186,7 @@ class Model:
         runner = Runner(workers, progress)
         volume = self._open(image, mask, None, channel_axis, runner)
         _, correction = self._adapted(self._classifier, volume, runner)
-        extra = (volume.n_channels,) * (volume.n_channels > 1)
+        extra = (volume.n_channels,) if volume.n_channels > 1 else ()
 
         def correct(block: Block, out: np.ndarray) -> None:
             out[:] = (block.raw + correction.change(block)).reshape(out.shape)

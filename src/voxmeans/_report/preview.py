@@ -35,7 +35,7 @@ def write_preview(
     panes = (
         (_title(result, stack), image_picture),
         (
-            "Labels" + ", with fractions of the volume" * (stack.n_slices > 1),
+            "Labels, with fractions of the volume" if stack.n_slices > 1 else "Labels",
             label_picture,
         ),
     )
@@ -59,7 +59,7 @@ def _title(result: Result, stack: Stack) -> str:
     title = Path(result["input"]).name.encode("unicode_escape").decode()
     if result["frame"] is not None:
         title += f", frame {result['frame']}"
-    return title + f", slice {stack.middle}" * (stack.n_slices > 1)
+    return f"{title}, slice {stack.middle}" if stack.n_slices > 1 else title
 
 
 def _legend(result: Result, stack: Stack) -> list[tuple[tuple[int, ...], str]]:

@@ -27,7 +27,7 @@ class TileFrame:
 
     @property
     def rim(self) -> Shape:
-        return int(self.shape[0] > 1), 1, 1
+        return 1 if self.shape[0] > 1 else 0, 1, 1
 
     @property
     def outer_shape(self) -> Shape:

@@ -27,14 +27,14 @@ class Labelling:
     @classmethod
     def by_windows(cls, survey: TextureSurvey, view: PooledCells, count: int) -> "Labelling":
         """Windows across a border count for little, so they seed no false band."""
-        table, calm = view.planes.reshape(len(view.planes), -1), view.calm
-        points = Points.of(table.take(view.places, axis=1), calm.flat[view.places] + 1e-9)
+        table, flatness = view.planes.reshape(len(view.planes), -1), view.flatness
+        points = Points.of(table.take(view.places, axis=1), flatness.flat[view.places] + 1e-9)
         draws = np.random.default_rng(0).random((1, points.count_distinct(count), 4))
         centers = try_starts(points, plus_plus_starts(points, draws), 10)[0][0]
-        labels = assign(Points.of(table), centers)[0].reshape(calm.shape).astype(np.uint8) + 1
+        labels = assign(Points.of(table), centers)[0].reshape(flatness.shape).astype(np.uint8) + 1
         for axis, times in enumerate(view.window.group):
-            labels, calm = labels.repeat(times, axis), calm.repeat(times, axis)
-        return cls(survey, labels, calm * (survey.cells.trust > 0))
+            labels, flatness = labels.repeat(times, axis), flatness.repeat(times, axis)
+        return cls(survey, labels, flatness * (survey.cells.trust > 0))
 
     @classmethod
     def by_cells(cls, survey: TextureSurvey, classes: Moments) -> "Labelling":
@@ -68,7 +68,7 @@ class Labelling:
     def segments(self) -> Segments:
         view, group = self.survey.view, self.survey.view.window.group
         labels = self.labels[*(slice(None, None, side) for side in group)]
-        weights = (view.calm + 0.01) * box_means(self.sure, group) / view.window.size
+        weights = (view.flatness + 0.01) * box_means(self.sure, group) / view.window.size
         windows = Moments.of(view.planes, labels, weights, self.k)
         borders = borders_of(self.labels, self.k)
         return Segments(windows, borders, self.survey.width, view.clarity)

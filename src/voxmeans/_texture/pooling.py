@@ -45,7 +45,7 @@ class Window:
     def reach(self) -> Shape:
         """In cells, with a group to spare at the cut and one for interpolation."""
         return tuple(
-            side * (math.floor(2.8 * width) + 3) * (width > 0)
+            side * (math.floor(2.8 * width) + 3) if width > 0 else 0
             for side, width in zip(self.group, self.widths, strict=True)
         )
 
@@ -93,7 +93,7 @@ class PooledCells:
             noise += np.diag(_RIDGE * np.diag(noise)) + least
             projection = _slow_directions(total, noise)
             lengths, alike = np.square(projection.T @ steps).sum(axis=0), pair_weights.copy()
-            # Axis by axis, or the calm along stripes would hide the ripple across them.
+            # Axis by axis, or the evenness along stripes would hide the ripple across them.
             for turn in (slice(first, None, n_axes) for first in range(n_axes)):
                 if is_usual[turn].any():
                     alike[turn] *= lengths[turn] <= np.quantile(lengths[turn][is_usual[turn]], 0.6)
@@ -106,22 +106,22 @@ class PooledCells:
         return projected(self.pooled.features, self.projection)
 
     @cached_property
-    def calm(self) -> np.ndarray:
+    def flatness(self) -> np.ndarray:
         """The trust, less wherever the window lies across a border."""
         planes, trust = self.planes, self.pooled.trust
-        activity = np.zeros(trust.shape, np.float32)
+        squared_slope = np.zeros(trust.shape, np.float32)
         for axis in np.flatnonzero(self.window.widths).tolist():
             ahead, behind = self._beside(axis, 1)
             steps = planes.take(ahead, 1 + axis) - planes.take(behind, 1 + axis)
             seen = np.minimum(trust.take(ahead, axis), trust.take(behind, axis)) > 0
-            activity += np.einsum("n...,n...->...", steps, steps) * seen
-        # A border is a ridge. Where all about is as restless, that is the texture's own way.
-        about = activity
+            squared_slope += np.einsum("n...,n...->...", steps, steps) * seen
+        # A border is a ridge. A slope that is as steep all around belongs to the texture.
+        about = squared_slope
         for axis in np.flatnonzero(self.window.widths).tolist():
             for places in self._beside(axis, 3):
-                about = np.minimum(about, activity.take(places, axis))
-        usual = max(np.quantile(activity[trust >= 0.5 * trust.max()], 0.3), 1.0)
-        ratio = activity / (2.5 * np.maximum(about, np.float32(usual)))
+                about = np.minimum(about, squared_slope.take(places, axis))
+        usual = max(np.quantile(squared_slope[trust >= 0.5 * trust.max()], 0.3), 1.0)
+        ratio = squared_slope / (2.5 * np.maximum(about, np.float32(usual)))
         return trust / (1 + ratio * ratio * ratio)
 
     def _beside(self, axis: int, n_widths: float) -> tuple[np.ndarray, ...]:

@@ -114,7 +114,7 @@ class Textures:
     def reach(self) -> Shape:
         """In cells. As for any spatial prior, it holds nearly all of the influence."""
         return tuple(
-            math.ceil((2 * _ABOUT * self.width + 2 * _REACH) * one + 2) * (one > 0)
+            math.ceil((2 * _ABOUT * self.width + 2 * _REACH) * one + 2) if one > 0 else 0
             for one in self.aspect
         )
 

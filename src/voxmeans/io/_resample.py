@@ -60,7 +60,7 @@ class RectangularGrid:
     def resampled(self) -> Scan:
         """Give the scan on this grid, with 0 where no slice reaches."""
         old = np.asarray(self._scan.data)
-        frames = old.shape[: int(self._scan.time_axis == 0)]
+        frames = old.shape[: (1 if self._scan.time_axis == 0 else 0)]
         new = np.zeros((*frames, *self.shape, *old.shape[len(frames) + 3 :]), old.dtype)
         for frame in np.ndindex(frames):
             for index, source in enumerate(self._nearest_old):
@@ -69,7 +69,7 @@ class RectangularGrid:
 
     def restored(self, other: Scan) -> Scan:
         """Give another scan, which lies on this grid, on the original slices."""
-        start = int(other.time_axis == 0)
+        start = 1 if other.time_axis == 0 else 0
 
         def picked(array: np.ndarray) -> np.ndarray:
             array = np.asarray(array)

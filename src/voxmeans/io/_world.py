@@ -30,7 +30,7 @@ def world_affine(scan: Scan) -> np.ndarray:
 
 def reoriented(scan: Scan, order: Sequence[int], flipped: Sequence[int] = ()) -> Scan:
     """Flip some spatial axes, then put them in a new order. No voxel moves in the world."""
-    start = int(scan.time_axis == 0)
+    start = 1 if scan.time_axis == 0 else 0
     axes = [start + axis for axis in order]
 
     def moved(array: np.ndarray) -> np.ndarray:

@@ -133,7 +133,7 @@ def _affine(header: Header, space: list[int]) -> np.ndarray:
 
 def _without_depth(scan: Scan) -> Scan:
     """Turn a volume of one slice into an image, which keeps its place in the world."""
-    depth_axis = int(scan.time_axis == 0)
+    depth_axis = 1 if scan.time_axis == 0 else 0
     return replace(
         scan,
         data=scan.data.squeeze(depth_axis),
@@ -157,13 +157,13 @@ def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
     if n_axes == 2 and affine[2, [0, 1, 3]].any():
         # ITK reads an image that lies outside the plane z = 0 only as a volume of one slice.
         data, affine, n_axes = (
-            np.expand_dims(data, int(scan.time_axis == 0)),
+            np.expand_dims(data, (1 if scan.time_axis == 0 else 0)),
             affine[:, [2, 0, 1, 3]],
             3,
         )
     is_rgb = data.shape[-1] == 3 and data.dtype == np.uint8
-    channels = ["RGB-color" if is_rgb else "vector"] * (scan.channel_axis == -1)
-    time = ["list"] * (scan.time_axis == 0)  # As in 3D Slicer's sequences.
+    channels = ["RGB-color" if is_rgb else "vector"] if scan.channel_axis == -1 else []
+    time = ["list"] if scan.time_axis == 0 else []  # As in 3D Slicer's sequences.
     header["kinds"] = [*channels, *["domain"] * n_axes, *time]
     if scan.spacing or scan.affine is not None:
         directions = np.full((data.ndim, n_axes), np.nan)

@@ -28,7 +28,7 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
 
 def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> None:
     data = scan.data
-    axes = "T" * (scan.time_axis == 0) + "ZYX"[-len(scan.spatial_shape) :]
+    axes = ("T" if scan.time_axis == 0 else "") + "ZYX"[-len(scan.spatial_shape) :]
     is_rgb = scan.channel_axis == -1 and data.shape[-1] == 3 and data.dtype == np.uint8
     n_pages = math.prod(data.shape[: len(axes) - 2])
     if is_rgb:

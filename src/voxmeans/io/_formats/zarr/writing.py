@@ -40,7 +40,7 @@ def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
 
 def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> None:
     """`path` lies in a folder of its own, where a record of each finished task is kept."""
-    n_before, n_spatial = int(scan.time_axis == 0), len(scan.spatial_shape)
+    n_before, n_spatial = (1 if scan.time_axis == 0 else 0), len(scan.spatial_shape)
     if not path.name.lower().endswith(".ome.zarr"):
         spatial = range(n_before, n_before + n_spatial)
         array, _ = _filled(path, "", scan.data, spatial, None, runner)
