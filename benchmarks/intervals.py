@@ -1,6 +1,6 @@
 """How often the intervals cover the true fractions: `python benchmarks/intervals.py [fit]`.
 
-`fit` prints the table of `voxmeans/interval.py`, from other scans than those that are scored.
+`fit` prints the table of `_measure/interval.py`, from other scans than those that are scored.
 """
 
 from common import header, row  # isort: skip

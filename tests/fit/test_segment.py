@@ -97,3 +97,8 @@ def test_a_fit_that_waits_holds_up_no_other(rng):
 def test_an_option_with_no_effect_is_refused(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} has no effect"):
         voxmeans.fit(IMAGE, 2, **options)
+
+
+def test_shading_is_refused_with_more_classes_than_phases():
+    with pytest.raises(ValueError, match="at most 32 classes"):
+        voxmeans.fit(IMAGE, 40, shading=2)

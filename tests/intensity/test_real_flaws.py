@@ -168,3 +168,16 @@ def test_a_poor_start_is_iterated(rng, start):
     image = rng.normal(np.repeat([50, 110, 170], 40), 10, (120, 120))
     model = voxmeans.fit(image, init=np.reshape(start, (3, 1)))
     assert model.centers.ravel() == pytest.approx([50, 110, 170], abs=2)
+
+
+def test_much_denoising_does_not_trade_a_small_phase_for_half_of_a_wide_one(rng):
+    truth = 1 + (discs(rng, 360, 20, 14) > 0) + 2 * (np.indices((360, 360))[1] > 329)
+    truth = truth.clip(max=3)
+    mottling = ndimage.gaussian_filter(rng.normal(size=truth.shape), 25)
+    image = rng.normal(np.array([0, 125, 80, 25])[truth] + 6 * mottling / mottling.std(), 14)
+    assert voxmeans.compare(voxmeans.segment(image, 3), truth).error < 0.01
+
+
+def test_a_start_needs_as_many_distinct_values():
+    with pytest.raises(ValueError, match="distinct"):
+        voxmeans.fit(np.full((30, 30), 5), init=[[0], [100]])

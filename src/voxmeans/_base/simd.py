@@ -194,20 +194,14 @@ def count_bits(_: Any, bits: Any) -> Compiled:
     return types.int64(types.uint64), emit
 
 
-@_operation
-def magnitude(_: Any, value: Any) -> Compiled:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _call(builder, "fabs", args[0].type, args[0])
+def _each_lane(name: str) -> Any:
+    def operation(_: Any, value: Any) -> Compiled:
+        return value(value), lambda _, builder, __, args: _call(builder, name, args[0].type, *args)
 
-    return value(value), emit
+    return _operation(operation)
 
 
-@_operation
-def square_root(_: Any, value: Any) -> Compiled:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _call(builder, "sqrt", args[0].type, args[0])
-
-    return value(value), emit
+magnitude, square_root = _each_lane("fabs"), _each_lane("sqrt")
 
 
 @_operation

@@ -206,11 +206,9 @@ def _check_usage(
         raise click.UsageError("--unit needs --spacing.")
     if values["suffix"] and not (is_batch and values["suffix"].startswith(".")):
         raise click.UsageError("--suffix is for a batch, and starts with a dot.")
-    if (
-        is_batch
-        and not Path(output).is_dir()
-        and (Path(output).exists() or output.lower().endswith(_IMAGE_SUFFIXES))
-    ) or (is_batch and Path(output).suffix.lower() == ".zarr"):
+    names_a_file = Path(output).exists() or output.lower().endswith(_IMAGE_SUFFIXES)
+    is_store = Path(output).suffix.lower() == ".zarr"
+    if is_batch and (is_store or (names_a_file and not Path(output).is_dir())):
         raise click.UsageError(
             "Several inputs need a folder as their output; to read slices as one volume, give "
             "their folder, or put their pattern in quotes."

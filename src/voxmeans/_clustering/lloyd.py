@@ -312,10 +312,8 @@ def _reassign(
             while rest:
                 i = np.uint64(lowest_bit(rest))
                 rest &= rest - np.uint64(1)
-                held, change = (
-                    np.uint64(labels[np.uint64(first) + i]),
-                    weights[np.uint64(first) + i],
-                )
+                held = np.uint64(labels[np.uint64(first) + i])
+                change = weights[np.uint64(first) + i]
                 for axis in range(d):
                     sums[held, axis] += sign * change * strip[np.uint64(axis * _LANES) + i]
                 sums[held, d] += sign * change

@@ -2,16 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from voxmeans._base.jit import kernel
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import NO_HALO, Box, Runner, Shape, shape_of, start_of
+from voxmeans._engine.boxes import Box, Runner, Shape, shape_of, start_of
 from voxmeans._engine.volume import NothingValidError, Volume
 
 _JITTERS = 1 << 14
@@ -25,7 +23,6 @@ class Sample:
     places: list[tuple[Box, np.ndarray]]  # each box with flat positions in it
     values: np.ndarray  # (channel, n)
     share: float  # of the valid voxels that were taken
-    seen: list[Any]  # what `look` gave for each box
 
     @property
     def size(self) -> int:
@@ -43,34 +40,23 @@ class Sample:
         return np.unique(corners, axis=0)
 
 
-Look = Callable[[Block, np.ndarray], Any]
-
-
-def draw_sample(
-    volume: Volume,
-    boxes: list[Box],
-    wanted: int,
-    runner: Runner,
-    look: Look | None = None,
-    halo: Shape = NO_HALO,
-) -> Sample:
+def draw_sample(volume: Volume, boxes: list[Box], wanted: int, runner: Runner) -> Sample:
     """Take about `wanted` valid voxels, or all of them if there are few more.
 
     The positions follow from the shape and the mask alone. With no seed in them, the squared
-    errors of fits from different seeds can be compared. `look` is given each block and its
-    positions, in the same pass.
+    errors of fits from different seeds can be compared.
     """
-    if not (look or volume.is_deferred):  # too little work in each block to be worth threads
+    if not volume.is_deferred:  # too little work in each block to be worth threads
         runner = Runner(1, runner.progress)
 
-    def draw_from(block: Block, index: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+    def draw_from(block: Block, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = block.core_values(index)
         if block.mask is not None or values.dtype.kind == "f":
             keep = np.isfinite(values).all(axis=0)
             if block.mask is not None:
                 keep &= block.mask.reshape(-1)[block.with_halo(index)]
             index, values = index[keep], values.compress(keep, axis=1)
-        return index, values, look(block, index) if look else None
+        return index, values
 
     share, n_voxels = wanted / volume.size, volume.size
     while True:
@@ -87,16 +73,15 @@ def draw_sample(
         used, items = zip(
             *(one for one in zip(boxes, indices, strict=True) if len(one[1])), strict=True
         )
-        drawn = list(volume.map(draw_from, used, runner, "Sampling", halo=halo, items=items))
-        size = sum(len(index) for index, *_ in drawn)
+        drawn = list(volume.map(draw_from, used, runner, "Sampling", items=items))
+        size = sum(len(index) for index, _ in drawn)
         if share == 1 or size >= 0.7 * wanted:
             break
         share *= wanted / max(size, 8)
     if size == 0:
         raise NothingValidError
-    places = [(box, index) for box, (index, *_) in zip(used, drawn, strict=True) if len(index)]
-    _, values, seen = zip(*drawn, strict=True)
-    return Sample(places, np.concatenate(values, axis=1), share, list(seen))
+    places = [(box, index) for box, (index, _) in zip(used, drawn, strict=True) if len(index)]
+    return Sample(places, np.concatenate([values for _, values in drawn], axis=1), share)
 
 
 def _has_valid(block: Block) -> bool:

@@ -197,10 +197,10 @@ class Volume:
             return result.rechunk(self._data.chunks[:n] + fill.extra, method="tasks")
         return result
 
-    def keeping(self, spares: Callable[[Block], np.ndarray]) -> "Volume":
+    def keeping(self, keeps: Callable[[Block], np.ndarray]) -> "Volume":
         """The volume, masked wherever a function of a block gives False."""
         narrower = copy.copy(self)
-        narrower._regions = (*self._regions, spares)
+        narrower._regions = (*self._regions, keeps)
         return narrower
 
     def carrying(self, **extras: ArrayLike) -> "Volume":
@@ -235,8 +235,8 @@ class Volume:
         if extras:
             parts = (one.reshape(shape_of(outer) + one.shape[self.ndim :]) for one in extras)
             block = replace(block, extras=dict(zip(self._extras, parts, strict=True)))
-        for spares in self._regions:
-            spared = spares(block) if block.mask is None else spares(block) & block.mask
+        for keeps in self._regions:
+            spared = keeps(block) if block.mask is None else keeps(block) & block.mask
             block = replace(block, mask=None if spared.all() else read_only(spared, np.bool_))
         return block
 

@@ -142,8 +142,7 @@ class Space:
         grid = grid_of(volume, self.spacing)
         has_lengths = any(one.windowed or one.name == "position" for one in self.features)
         if has_lengths and self.spacing and volume.spacing:
-            ratio = volume.spacing[-1] / self.spacing[-1]
-            if not 1 / _MOST_RESCALING < ratio < _MOST_RESCALING:
+            if not _in_one_unit(self.spacing, volume.spacing):
                 raise ValueError(
                     f"spacing is {volume.spacing}, but the model was fitted at {self.spacing}; "
                     "give it in the same unit (the command fits in mm where it knows the unit)."
@@ -195,11 +194,7 @@ class Space:
         So widths keep their physical size, where both spacings are known and in one unit.
         """
         ratios, fitted = np.ones(3), self.spacing
-        if (
-            fitted
-            and volume.spacing
-            and 1 / _MOST_RESCALING < fitted[-1] / volume.spacing[-1] < _MOST_RESCALING
-        ):
+        if fitted and volume.spacing and _in_one_unit(fitted, volume.spacing):
             n = min(len(fitted), volume.ndim)
             ratios[-n:] = np.divide(fitted[-n:], volume.spacing[-n:])
         return ratios * (np.array(volume.shape) > 1)
@@ -265,6 +260,10 @@ def block_size(volume: Volume, halo: Shape, bytes_per_voxel: int = 8, usual: int
     )
     usual = usual or min(max(volume.size // 4 + max(volume.shape) * 4, 1 << 18), 1 << 20)
     return max(min(max(usual, beside_halo), (64 << 20) // bytes_per_voxel), 1)
+
+
+def _in_one_unit(first: Spacing, second: Spacing) -> bool:
+    return 1 / _MOST_RESCALING < first[-1] / second[-1] < _MOST_RESCALING
 
 
 def _unit_gain(spread: float) -> float:

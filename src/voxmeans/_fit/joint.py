@@ -153,10 +153,8 @@ def _open(
     if not isinstance(image, Scan):
         return open_region(image, mask, spacing, options["channel_axis"], skips_padding, runner)[0]
     data = image.data if mask is None else with_mask(image.data, image.mask)
-    mask, spacing = (
-        image.mask if mask is None else mask,
-        image.spacing if spacing is None else spacing,
-    )
+    mask = image.mask if mask is None else mask
+    spacing = image.spacing if spacing is None else spacing
     return open_region(data, mask, spacing, image.channel_axis, skips_padding, runner)[0]
 
 

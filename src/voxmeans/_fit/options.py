@@ -65,12 +65,10 @@ class Options:
     @classmethod
     def checked(cls, given: Mapping[str, Any], defaults: Mapping[str, Any]) -> "Options":
         """From the arguments of `fit`, by name."""
-        k, init, radius, shading = (
-            check_k(given["n_clusters"]),
-            given["init"],
-            given["radius"],
-            given["shading"],
-        )
+        k = check_k(given["n_clusters"])
+        init = given["init"]
+        radius = given["radius"]
+        shading = given["shading"]
         start = one_of("init", init, STARTS) if isinstance(init, str) else _given_centers(init, k)
         options = cls(
             k if isinstance(start, str) else len(start),

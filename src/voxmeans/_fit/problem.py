@@ -59,7 +59,7 @@ class Problem:
     def survey(self) -> Survey:
         method, noise = self.options.method, self.options.overrides.noise
         size = 1 << 19 if method == "adaptive" else 1 << 17  # the rest only count
-        seeks_rare = method == "adaptive" or (method == "grid" and self.is_one_value)
+        seeks_rare = method == "adaptive" or self.is_one_value
         channels = self.value_space.channels(self.volume)
         return Survey(self.volume, channels, self.runner, size, noise, seeks_rare=seeks_rare)
 

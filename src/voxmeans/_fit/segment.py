@@ -135,6 +135,7 @@ def segment(
     """
     problem = _problem(**arguments_of_fit(image, n_clusters, **options))
     model, volume, runner = solve(problem), problem.volume, problem.runner
+    # The survey is passed on only if the fit has made it.
     labels = model._labeller(volume, runner, vars(problem).get("survey")).labels(volume, runner)
     return (labels, model) if return_model else labels
 

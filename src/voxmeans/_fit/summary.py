@@ -50,15 +50,25 @@ class Summary:
         """Number the classes from dark to bright."""
         space = self.space
         centers = space.natural(found.centers)
-        if space.features[0].name == "intensity":
-            brightness = centers[:, : space.n_channels].mean(axis=1)
-        else:
-            brightness = self.brightness_of(found.centers, found.labels)
-        order = np.lexsort((*centers.T[::-1], brightness))
+        order = dark_to_bright(space, centers, lambda: self, found.labels)
         inertia = space.natural_error(found.inertia)
         return Model(
             method, centers[order], inertia, found.n_iter, found.converged, self.n_pixels, space
         )
+
+
+def dark_to_bright(
+    space: Space,
+    centers: np.ndarray,
+    summary: Callable[[], Summary],
+    labels: np.ndarray | None = None,
+) -> np.ndarray:
+    """The order of the classes. A summary is made only if the centres do not hold intensity."""
+    if space.features[0].name == "intensity":
+        brightness = centers[:, : space.n_channels].mean(axis=1)
+    else:
+        brightness = summary().brightness_of(space.scaled(centers), labels)
+    return np.lexsort((*centers.T[::-1], brightness))
 
 
 def summarise_levels(volume: Volume, levels: Levels) -> Summary:

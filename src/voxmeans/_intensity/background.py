@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxmeans._base.jit import kernel
+from voxmeans._engine.arrays.passes import Lattice
 from voxmeans._engine.boxes import Box, Shape
 from voxmeans._region.coarse import Coarse
 
@@ -26,11 +27,6 @@ class CellGrid:
             tuple(at + (n - 1) / 2 for at, n in zip(self.starts, self.sides, strict=True))
         )
 
-    def inside(self, box: Box) -> Box:
-        """Which cells start in a box."""
-        ends = (at.searchsorted([p.start, p.stop]) for at, p in zip(self.starts, box, strict=True))
-        return tuple(slice(*pair) for pair in ends)
-
     def moments(self, planes: np.ndarray, outer: Box, box: Box) -> np.ndarray:
         """(2, plane, z, y, x): the mean and variance of the cells that start in a box.
 
@@ -38,7 +34,9 @@ class CellGrid:
         """
         z, y, x = (
             at[own] - part.start
-            for at, own, part in zip(self.starts, self.inside(box), outer, strict=True)
+            for at, own, part in zip(
+                self.starts, Lattice(self.starts).inside(box), outer, strict=True
+            )
         )
         moments = np.empty((2, len(planes), len(z), len(y), len(x)), np.float32)
         _measure_cells(planes, z, y, x, self.sides, moments)

@@ -149,12 +149,8 @@ class Intensities:
             if isinstance(classes, Deblurring):
                 classes = nearest_level(levels, view, classes.whitening)
             scores.append(Answer(Proposal(self.rule, classes), view, view).score)
-        lean = (
-            WEIGHTS["shading"]
-            * field.complexity
-            * (1 if self.background.kind == "shading" else -0.5)
-        )
-        return scores[1] < scores[0] + lean
+        lean = 1 if self.background.kind == "shading" else -0.5
+        return scores[1] < scores[0] + lean * WEIGHTS["shading"] * field.complexity
 
     def _shade(self, field: Field | None, survey: Survey, levels: np.ndarray) -> Field | None:
         """A field has no mean of its own, but a crop of the fitted image may lie in its shade.

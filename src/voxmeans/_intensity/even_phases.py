@@ -104,19 +104,16 @@ def fit_phases(search: Search, answer: Answer, levels: np.ndarray) -> EvenPhases
 
 def _labelled_tiles(survey: Survey, answer: Answer) -> tuple[np.ndarray, np.ndarray]:
     """A few tiles side by side, without their background, and the answer's labels of them."""
-    tiles, field = (
-        Tiles.draw(survey.volume, survey.channels, _VOXELS, survey.runner, _N_TILES),
-        answer.view.field,
-    )
+    tiles = Tiles.draw(survey.volume, survey.channels, _VOXELS, survey.runner, _N_TILES)
+    field = answer.view.field
     planes = survey.projection.planes(tiles.values, tiles.valid)
     denoised = Diffusion(answer.view.n_steps, survey.conductances).applied(planes, tiles.frame)
     if field:
         f = tiles.frame.framed(np.stack([field.over(box) for box in tiles.boxes], axis=1))
         planes, denoised = field.removed(planes, f), field.removed(denoised, f)
     labels = answer.proposal.classes.labels(denoised) * tiles.valid
-    return _stacked(tiles.frame.tiles(planes), np.nan), _stacked(
-        tiles.frame.tiles(labels[np.newaxis]), 0
-    )[0]
+    planes, labels = tiles.frame.tiles(planes), tiles.frame.tiles(labels[np.newaxis])
+    return _stacked(planes, np.nan), _stacked(labels, 0)[0]
 
 
 def _stacked(tiles: np.ndarray, missing: float) -> np.ndarray:

@@ -47,10 +47,8 @@ class Projection:
             projected = np.tensordot(axes / noises, around, 1)
             scales = np.ones(len(axes)) if noise else noise_of(projected)
         # A last column of zeros serves the constant channels.
-        matrix, loadings = (
-            np.zeros((len(axes), len(origin))),
-            np.zeros((len(axes), len(origin) + 1)),
-        )
+        matrix = np.zeros((len(axes), len(origin)))
+        loadings = np.zeros((len(axes), len(origin) + 1))
         matrix[:, used] = axes / noises / scales[:, np.newaxis]
         loadings[:, used] = axes * noises * scales[:, np.newaxis]
         shifts = np.zeros(len(origin) + 1)
@@ -71,10 +69,8 @@ class Projection:
 def sources_of(values: np.ndarray) -> np.ndarray:
     """For each row, the first that equals it, or -1 if it is constant. One row is always kept."""
     firsts = {row.tobytes(): number for number, row in reversed(list(enumerate(values)))}
-    sources, varies = (
-        np.array([firsts[row.tobytes()] for row in values]),
-        np.ptp(values, axis=1) > 0,
-    )
+    sources = np.array([firsts[row.tobytes()] for row in values])
+    varies = np.ptp(values, axis=1) > 0
     return np.where(varies if varies.any() else sources == 0, sources, -1)
 
 

@@ -54,6 +54,10 @@ class Answer:
         """Whether every class has a member."""
         return bool(self._members.any(axis=1).all())
 
+    def is_like(self, other: "Answer") -> bool:
+        """Whether the two put most of the reference's values in the same classes."""
+        return bool(np.minimum(self._members, other._members).sum() > 0.8 * self._members.sum())
+
     @cached_property
     def is_clear_cut(self) -> bool:
         """Whether nearly every value lies close to its class's level, so neighbours add nothing."""

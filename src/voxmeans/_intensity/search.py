@@ -123,7 +123,12 @@ class Search:
         """Cuts are found anew for each amount. Gaussians take long, and hardly move."""
         for n_steps in DENOISING:
             if len(first.view.values) == 1:
-                yield from self.answers(first.proposal.classes.k, n_steps, first.view.field)
+                answers = self.answers(first.proposal.classes.k, n_steps, first.view.field)
+                # Much denoising gives any cut through a wide phase short borders, so it may only
+                # refine the classes.
+                yield from (
+                    one for one in answers if n_steps <= REFERENCE_STEPS or one.is_like(first)
+                )
             else:
                 yield replace(first, view=self.survey.view(n_steps, first.view.field))
 

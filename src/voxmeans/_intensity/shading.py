@@ -33,10 +33,8 @@ def shading_field(grid: CellGrid, moments: np.ndarray, degree: int | None) -> Fi
     kept = np.ix_(*spread_starts(is_flat.shape, (1, 1, 1), _CELLS / is_flat.mean()))
     places = [(at - at.mean()) / (np.ptp(at) / 2 or 1) for at in grid.coarse.places]  # from -1 to 1
     pairs = _Pairs(is_flat[kept], [at[own.ravel()] for at, own in zip(places, kept, strict=True)])
-    values, (pivots, slopes, degrees, drops) = (
-        np.zeros(means.shape, np.float32),
-        np.zeros((4, len(means))),
-    )
+    values = np.zeros(means.shape, np.float32)
+    (pivots, slopes, degrees, drops) = np.zeros((4, len(means)))
     for plane, (own, spread) in enumerate(zip(means, variances, strict=True)):
         levels = own[kept][is_flat[kept]].astype(np.float64)
         if len(levels) < _CELLS_PER_TERM:

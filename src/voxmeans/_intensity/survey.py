@@ -6,6 +6,7 @@ import numpy as np
 
 from voxmeans._base.cached import cached_property
 from voxmeans._clustering.lattice import lattice_step
+from voxmeans._engine.arrays.passes import Lattice
 from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Box, Runner
 from voxmeans._engine.volume import Volume
@@ -166,10 +167,8 @@ class Survey:
     def _tiles_after(self, n_steps: int) -> np.ndarray:
         """Carried on from the most steps that were taken before."""
         done = max((n for n in self._diffused if n <= n_steps), default=0)
-        start, rest = (
-            self._diffused.get(done, self.planes),
-            Diffusion(n_steps - done, self.conductances),
-        )
+        start = self._diffused.get(done, self.planes)
+        rest = Diffusion(n_steps - done, self.conductances)
         return self._diffused.setdefault(n_steps, rest.applied(start, self.tiles.frame))
 
     @cached_property
@@ -215,7 +214,8 @@ class Survey:
         def of_block(block: Block) -> tuple[Box, np.ndarray, Patches]:
             planes, frame = framed_planes(block, channels, projection)
             moments = grid.moments(frame.tiles(planes)[:, 0], block.outer, block.box)
-            return grid.inside(block.box), moments, common.patches(planes, frame, block)
+            cells = Lattice(grid.starts).inside(block.box)
+            return cells, moments, common.patches(planes, frame, block)
 
         halo = tuple(max(side - 1, 1) for side in grid.sides)
         boxes = self.volume.boxes(_BLOCK_SIZE // len(self.planes), halo)

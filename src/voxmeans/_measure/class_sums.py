@@ -65,10 +65,8 @@ def class_sums(
     ):
         n = part_counts.shape[1]
         if (more := n - counts.shape[1]) > 0:
-            counts, totals = (
-                np.pad(counts, [(0, 0), (0, more)]),
-                np.pad(totals, [(0, 0), (0, more), (0, 0)]),
-            )
+            counts = np.pad(counts, [(0, 0), (0, more)])
+            totals = np.pad(totals, [(0, 0), (0, more), (0, 0)])
         counts[slices, :n] += part_counts
         (sizes, means, scatter), (size, pivot, total, squares) = totals[:, :n], moments
         shift = total / np.maximum(size, 1)

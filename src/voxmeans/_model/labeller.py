@@ -119,11 +119,9 @@ class CenterLabeller(Labeller):
 
 class IntensityLabeller(Labeller):
     def __init__(self, fitted: Intensities, correction: Correction) -> None:
-        self._classes, self._diffusion, self._correction = (
-            fitted.classes,
-            fitted.diffusion,
-            correction,
-        )
+        self._classes = fitted.classes
+        self._diffusion = fitted.diffusion
+        self._correction = correction
         self.k, (n_planes, n_channels) = fitted.classes.k, fitted.projection.matrix.shape
         self.halo, in_a_slice = fitted.diffusion.halo, 1 << 17
         if isinstance(fitted.classes, Deblurring):
@@ -133,12 +131,10 @@ class IntensityLabeller(Labeller):
 
     def costs(self, block: Block) -> np.ndarray:
         if isinstance(self._classes, Deblurring):
-            return _as_costs(
-                self._classes.probabilities(self._correction.planes(block))[:, *block.core]
-            )
-        return self._classes.costs(np.nan_to_num(self._denoised(block))).reshape(
-            -1, *block.core_shape
-        )
+            probabilities = self._classes.probabilities(self._correction.planes(block))
+            return _as_costs(probabilities[:, *block.core])
+        costs = self._classes.costs(np.nan_to_num(self._denoised(block)))
+        return costs.reshape(-1, *block.core_shape)
 
     def label(self, block: Block, out: np.ndarray) -> None:
         if isinstance(self._classes, Deblurring):
@@ -163,9 +159,8 @@ class TextureLabeller(Labeller):
         )
 
     def costs(self, block: Block) -> np.ndarray:
-        return _as_costs(
-            self._textures.probabilities(self._bank.cells(block, (1, 1, 1))).over(block.box)
-        )
+        probabilities = self._textures.probabilities(self._bank.cells(block, (1, 1, 1)))
+        return _as_costs(probabilities.over(block.box))
 
     def label(self, block: Block, out: np.ndarray) -> None:
         self._textures.probabilities(self._bank.cells(block, (1, 1, 1))).label(block.box, out)

@@ -22,6 +22,7 @@ _AS_FLAGS = {
     "n_bins": "--n-bins",
     "grid_size": "--grid-size",
     "init.": "--init.",
+    **{f"{name} has": f"--{name} has" for name in ("radius", "blur", "noise", "shading")},
 }
 
 

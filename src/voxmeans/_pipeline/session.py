@@ -8,8 +8,10 @@ import voxmeans
 from voxmeans import io
 from voxmeans._base.atomic import check_destination
 from voxmeans._engine.boxes import Progress
+from voxmeans._fit.options import Options
+from voxmeans._fit.segment import DEFAULTS
 from voxmeans._pipeline import batch, job, resources, spreadsheet
-from voxmeans._pipeline.messages import DATA_ERRORS, UsageError
+from voxmeans._pipeline.messages import DATA_ERRORS, UsageError, one_line
 from voxmeans._pipeline.outcome import Result
 from voxmeans._pipeline.settings import Outputs, Settings, check_distinct
 
@@ -27,6 +29,10 @@ def run(
     force: bool,
     scheduler: str | None,
 ) -> list[Result]:
+    try:
+        Options.checked(DEFAULTS | settings.fit_options, DEFAULTS)
+    except ValueError as error:
+        raise UsageError(one_line(error)) from error
     sources = batch.without_own_outputs(sources, asked.labels) if is_batch else sources
     planned = batch.plan(sources, asked, suffix) if is_batch else [asked]
     read = [

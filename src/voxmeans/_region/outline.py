@@ -24,7 +24,7 @@ class Outline:
     def inside(self, box: Box) -> np.ndarray:
         return self.coarse.interpolated(self.depth, box) > 0
 
-    def spares(self, block: Block) -> np.ndarray:
+    def keeps(self, block: Block) -> np.ndarray:
         return self.inside(block.outer)
 
 

@@ -21,7 +21,7 @@ class Padding:
     frame: np.ndarray  # on the coarse grid
     near_frame: np.ndarray
 
-    def spares(self, block: Block) -> np.ndarray:
+    def keeps(self, block: Block) -> np.ndarray:
         """The voxels of a block that are not padding. The same value well inside is data."""
         equal = (block.values == self.value.reshape(-1, 1, 1, 1)).all(axis=0)
         return ~(equal & self.coarse.nearest(self.near_frame, block.outer))

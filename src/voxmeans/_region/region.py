@@ -24,7 +24,7 @@ def open_region(
     volume = Volume(image, mask=given, spacing=spacing, channel_axis=channel_axis)
     padding = find_padding(volume, runner) if skip_padding and given is None else None
     if padding:
-        volume = volume.keeping(padding.spares)
+        volume = volume.keeping(padding.keeps)
     if is_sample and (outline := outline_of_image(volume, padding, runner)):
-        volume = volume.keeping(outline.spares)
+        volume = volume.keeping(outline.keeps)
     return volume, tuple(map(float, padding.value)) if padding else None

@@ -70,12 +70,10 @@ def _spread(
             deep, down, z0, y0 = parts[0][z], parts[1][y], below[0][z], below[1][y]
             z1, y1 = z0 + (deep > 0), y0 + (down > 0)
             for j in range(n):
-                a, b, c, d = (
-                    planes[j, z0, y0],
-                    planes[j, z0, y1],
-                    planes[j, z1, y0],
-                    planes[j, z1, y1],
-                )
+                a = planes[j, z0, y0]
+                b = planes[j, z0, y1]
+                c = planes[j, z1, y0]
+                d = planes[j, z1, y1]
                 for i in range(width):
                     near, far = a[i] + (b[i] - a[i]) * down, c[i] + (d[i] - c[i]) * down
                     line[j, i] = near + (far - near) * deep

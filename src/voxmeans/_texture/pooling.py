@@ -125,10 +125,8 @@ class PooledCells:
         return trust / (1 + ratio * ratio * ratio)
 
     def _beside(self, axis: int, n_widths: float) -> tuple[np.ndarray, ...]:
-        side, lag = (
-            self.pooled.trust.shape[axis],
-            max(round(n_widths * self.window.widths[axis]), 1),
-        )
+        side = self.pooled.trust.shape[axis]
+        lag = max(round(n_widths * self.window.widths[axis]), 1)
         return tuple((np.arange(side) + step).clip(0, side - 1) for step in (lag, -lag))
 
     @cached_property

@@ -62,10 +62,8 @@ def prepare(
             f"counts must be numbers on the axes (angle, [row,] column), not {readings.dtype} of "
             f"shape {readings.shape}."
         )
-    stack, runner = (
-        readings if readings.ndim == 3 else readings[:, np.newaxis],
-        Runner(workers, progress),
-    )
+    stack = readings if readings.ndim == 3 else readings[:, np.newaxis]
+    runner = Runner(workers, progress)
     dark = (
         np.zeros(stack.shape[1:], np.float32)
         if darks is None

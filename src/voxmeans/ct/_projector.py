@@ -191,10 +191,8 @@ def _gather(
                             found = (next_lane(found) - found) * (next_lane(nearness) + nearness)
                         store(totals, s * _LANES, load(totals, s * _LANES, _LANES) + found)
                 for s in range(len(slices)):
-                    total, at = (
-                        load(totals, s * _LANES, _LANES),
-                        (s * size + row) * images.shape[2] + first,
-                    )
+                    total = load(totals, s * _LANES, _LANES)
+                    at = (s * size + row) * images.shape[2] + first
                     # With no weights, the difference of the sums is the sum of the differences.
                     overlap = (
                         where(ramp < _LANES - 1, total * 0.5, 0)

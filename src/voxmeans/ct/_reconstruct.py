@@ -69,10 +69,8 @@ def reconstruct(
     >>> round(float(ct.reconstruct(disc.sinogram(geometry, 64), geometry)[32, 32]), 2)
     1.0
     """
-    method, filter_name = (
-        one_of("method", method, CT_METHODS),
-        one_of("filter_name", filter_name, FILTERS),
-    )
+    method = one_of("method", method, CT_METHODS)
+    filter_name = one_of("filter_name", filter_name, FILTERS)
     num_iter = whole_number("num_iter", num_iter, 1, MAX_ITERATIONS)
     scan = Acquisition.checked(sinogram, geometry, size, voxel_size, Runner(workers, progress))
     scan, _ = linearised(scan, beam_hardening)

@@ -88,11 +88,8 @@ def default_suffix(path: str | os.PathLike[str]) -> str:
     if is_dicom:
         return ".nii.gz"
     if is_store(Path(path)):
-        return (
-            ".zarr"
-            if _format_suffix(Path(path)) == ".zarr" and _is_array(Path(path))
-            else ".ome.zarr"
-        )
+        is_plain = _format_suffix(Path(path)) == ".zarr" and _is_array(Path(path))
+        return ".zarr" if is_plain else ".ome.zarr"
     named = format_named(files[0]) if len(files) == 1 else None
     if named is None or named is RAW:
         return ".tif"

@@ -7,10 +7,12 @@ import numpy as np
 from voxmeans._fit.methods.adaptive_texture import fit_textures
 from voxmeans._fit.methods.kmeans import fit_kmeans
 from voxmeans._fit.problem import Problem
+from voxmeans._fit.summary import dark_to_bright
 from voxmeans._intensity.classes import Classes, Cuts
 from voxmeans._intensity.classifier import Background, Intensities
 from voxmeans._intensity.deblurring import Deblurring
 from voxmeans._intensity.even_phases import fit_phases
+from voxmeans._intensity.overrides import Overrides
 from voxmeans._intensity.proposals import levels_of
 from voxmeans._intensity.search import MOST_CLASSES
 from voxmeans._model.model import Model
@@ -25,6 +27,8 @@ def fit_adaptive(problem: Problem) -> Model:
     if _has_textures(problem):
         return fit_textures(problem)
     if not problem.has_values or problem.k > MOST_CLASSES:
+        if replace(problem.options.overrides, smoothing=None) != Overrides():
+            raise ValueError(f"blur, noise and shading need at most {MOST_CLASSES} classes.")
         return _with_votes(problem)
     return _fit_intensities(problem)
 
@@ -33,7 +37,7 @@ def _fit_intensities(problem: Problem) -> Model:
     search, options, init = problem.search, problem.options, problem.options.init
     answer = search.best(problem.k) if options.named_init == "auto" else None
     if answer is None:
-        # This also counts the values of the whole image, and says so if they are too few.
+        problem.require_distinct()
         is_given = isinstance(init, np.ndarray) and init.shape[1] == len(search.gains)
         answer = search.from_levels(np.asarray(init) if is_given else fit_kmeans(problem).centers)
     survey, proposal = search.survey, answer.proposal
@@ -44,12 +48,12 @@ def _fit_intensities(problem: Problem) -> Model:
         levels, rule, classes, n_steps = even.phases.levels, "deblurred", even.deblurring, 0
     else:
         rule, classes, n_steps = proposal.rule, proposal.classes, answer.view.n_steps
-    progress = even if even.deblurring else proposal
+    last_fit = even if even.deblurring else proposal
 
     projection, space = survey.projection, problem.value_space
     centers = projection.origin + levels @ projection.loadings
     if not isinstance(classes, Cuts):
-        order = np.lexsort((*centers.T[::-1], _brightness(problem, centers)))
+        order = dark_to_bright(space, centers, lambda: problem.summary)
         centers, classes = centers[order], classes.reordered(order)
     variances = np.einsum(
         "ac,ab,bc->c", projection.loadings, even.phases.covariance, projection.loadings
@@ -69,19 +73,12 @@ def _fit_intensities(problem: Problem) -> Model:
         "adaptive",
         centers,
         inertia,
-        progress.n_iter,
-        progress.converged,
+        last_fit.n_iter,
+        last_fit.converged,
         n_pixels,
         space,
         _classifier=classifier,
     )
-
-
-def _brightness(problem: Problem, centers: np.ndarray) -> np.ndarray:
-    """The mean over the image's channels that goes with each centre."""
-    if "intensity" in problem.options.weights:
-        return centers[:, : problem.volume.n_channels].mean(axis=1)
-    return problem.summary.brightness_of(problem.value_space.scaled(centers))
 
 
 def _has_textures(problem: Problem) -> bool:

@@ -29,9 +29,9 @@ def fit_textures(problem: Problem) -> Model:
         "adaptive",
         windows.means[order],
         inertia,
-        3,
-        True,
-        survey.n_valid,
-        space,
+        n_iter=3,
+        converged=True,
+        n_pixels=survey.n_valid,
+        _space=space,
         _classifier=textures,
     )

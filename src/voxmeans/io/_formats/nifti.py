@@ -138,10 +138,8 @@ def _stored_values(scan: Scan) -> Array:
     """Move the axes ([t,] i, j [, k] [, c]) to the file's (i, j, k, t, c)."""
     data, has_channels = scan.data, scan.channel_axis == -1
     if has_channels and data.shape[-1] == 3 and data.dtype == np.uint8:
-        data, has_channels = (
-            mapped(partial(unstructured_to_structured, dtype=_RGB), data, ndim=data.ndim - 1),
-            False,
-        )
+        data = mapped(partial(unstructured_to_structured, dtype=_RGB), data, ndim=data.ndim - 1)
+        has_channels = False
     if scan.time_axis is None and not has_channels:
         return data
     n_channels = data.shape[-1] if has_channels else 1

@@ -156,11 +156,9 @@ def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
     affine = LPS_TO_RAS @ world_affine(scan)
     if n_axes == 2 and affine[2, [0, 1, 3]].any():
         # ITK reads an image that lies outside the plane z = 0 only as a volume of one slice.
-        data, affine, n_axes = (
-            np.expand_dims(data, (1 if scan.time_axis == 0 else 0)),
-            affine[:, [2, 0, 1, 3]],
-            3,
-        )
+        data = np.expand_dims(data, (1 if scan.time_axis == 0 else 0))
+        affine = affine[:, [2, 0, 1, 3]]
+        n_axes = 3
     is_rgb = data.shape[-1] == 3 and data.dtype == np.uint8
     channels = ["RGB-color" if is_rgb else "vector"] if scan.channel_axis == -1 else []
     time = ["list"] if scan.time_axis == 0 else []  # As in 3D Slicer's sequences.
