@@ -86,3 +86,16 @@ def test_a_grid_smaller_than_the_object_is_a_crop_of_it():
         image = ct.reconstruct(sinogram, parallel(30), method=method, **grid)
         assert np.abs(image - discs.image(40, 1)).mean() < 0.002
     assert (ct.segment(sinogram, parallel(30), **grid) != discs.labels(40, 1)).mean() < 0.03
+
+
+def test_a_limited_arc_takes_the_joint_route():
+    geometry = ct.ParallelBeam(np.arange(0, 90, 0.75), pixel_size=1 / 64)
+    sinogram = ct.phantoms.circles(5).sinogram(geometry, 64)
+    assert ct.find_phases(sinogram, geometry, 2).method == "joint"
+
+
+def test_a_horizontal_axis_is_named():
+    geometry = ct.ParallelBeam(np.arange(0, 180, 2), pixel_size=1 / 64)
+    views = np.stack([ct.phantoms.circles(5).sinogram(geometry, 64)] * 40, axis=2)
+    with pytest.raises(ValueError, match="horizontal"):
+        ct.reconstruct(views, geometry)

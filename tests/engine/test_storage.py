@@ -61,7 +61,8 @@ def test_colour_with_its_channels_in_two_chunks(features, on_disk):
 @pytest.mark.parametrize("method", ["adaptive", "kmeans"])
 @pytest.mark.parametrize("mask", [None, "sample", ROCK > 20_000])
 def test_floats_with_gaps_and_masks(method, mask, on_disk, rng):
-    image = np.where(rng.random(ROCK.shape) < 0.01, np.nan, ROCK + rng.random(ROCK.shape))
+    image = np.where(np.hypot(*np.ogrid[-22:22, -26:26]) < 18, ROCK, 14_000 + ROCK % 999)
+    image = np.where(rng.random(ROCK.shape) < 0.01, np.nan, image + rng.random(ROCK.shape))
     check_same(image, on_disk, (13, 17, 29), n_clusters=3, method=method, mask=mask)
 
 

@@ -63,3 +63,16 @@ def test_spacing_in_another_unit_is_refused(picture):
     model = voxmeans.fit(picture, 2, features="mean", spacing=0.002)
     with pytest.raises(ValueError, match="same unit"):
         model.predict(picture, spacing=2)
+
+
+def test_an_image_on_another_scale_is_refused():
+    deep = voxmeans.phantoms.rock((96, 96))[0]
+    copies = [deep, np.uint8(deep >> 8), np.float32(deep / 65535)]
+    for fitted in copies:
+        model = voxmeans.fit(fitted, 3)
+        assert model.predict(fitted * 1.3).all()
+        for other in (one for one in copies if one is not fitted):
+            with pytest.raises(ValueError, match="another scale"):
+                model.predict(other)
+            with pytest.raises(ValueError, match="images must be"):
+                voxmeans.fit_jointly([fitted, other], 3)

@@ -69,7 +69,8 @@ def test_air_does_not_count_as_porosity(rng, shape):
 def test_a_scan_from_inside_the_material_has_no_outline(rng, porosity):
     pores = porous(rng, (300, 300), porosity)
     assert "sample_fraction" not in voxmeans.measure(2 - pores)[0]
-    assert voxmeans.segment(rng.normal(np.where(pores, 60, 180), 10), 2, mask="sample").all()
+    with pytest.raises(ValueError, match="no outline was found"):
+        voxmeans.segment(rng.normal(np.where(pores, 60, 180), 10), 2, mask="sample")
 
 
 @pytest.mark.parametrize("value", [0, -2000])
@@ -110,3 +111,50 @@ def test_a_frame_that_is_not_finite_is_no_padding(rng, tmp_path, value):
     model.save(tmp_path / "model.json")
     assert model.padding is None
     assert np.array_equal(model.predict(image) > 0, np.isfinite(image))
+
+
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize(("n_slices", "porosity"), [(4, 0.2), (8, 0.05), (16, 0.35), (32, 0.2)])
+def test_a_face_that_cuts_the_specimen_is_not_air(rng, n_slices, porosity, axis):
+    shape = (n_slices, 160, 160)
+    pores, specimen = (
+        np.moveaxis(one, 0, axis) for one in (porous(rng, shape, porosity), radius(shape) < 0.85)
+    )
+    truth, expected = 1 + (specimen & ~pores), pytest.approx(pores[specimen].mean(), abs=0.01)
+    assert voxmeans.measure(truth)[0]["sample_fraction"] == expected
+    labels = voxmeans.segment(rng.normal(truth, 0.08), 2, mask="sample", channel_axis=None)
+    assert voxmeans.measure(labels)[0]["fraction"] == expected
+
+
+@pytest.mark.parametrize("shape", [(300, 300), (40, 200, 200)])
+def test_a_rough_solid_has_no_pores(shape):
+    y, x = np.mgrid[-1 : 1 : shape[-2] * 1j, -1 : 1 : shape[-1] * 1j]
+    solid = radius(shape) < 0.75 + 0.06 * np.sin(11 * np.arctan2(y, x))
+    assert voxmeans.measure(1 + solid)[0]["sample_fraction"] < 0.001
+
+
+@pytest.mark.parametrize("value", [0, 120, 255])
+@pytest.mark.parametrize("k", ["auto", 2])
+@pytest.mark.parametrize(
+    "widths", [[(5, 5), (0, 0), (0, 0)], [(0, 0), (0, 0), (0, 3)], [(0, 0), (7, 2), (1, 30)]]
+)
+def test_blank_slices_strips_and_frames_are_padding(rng, widths, k, value):
+    pores = porous(rng, (40, 100, 100))
+    image = rng.normal(np.where(pores, 60, 180), 8).astype(np.uint8)
+    labels = voxmeans.segment(np.pad(image, widths, constant_values=value), k)
+    assert (labels == np.pad(2 - pores, widths)).mean() > 0.998
+
+
+def test_a_blank_strip_is_told_from_pores_of_its_value(rng):
+    pores = porous(rng, (200, 200), 0.3)
+    image = rng.normal(np.where(pores, -50, 150), 10).clip(0, 255).astype(np.uint8)
+    widths = [(0, 0), (12, 0)]
+    assert np.array_equal(voxmeans.segment(np.pad(image, widths), 2), np.pad(2 - pores, widths))
+
+
+def test_an_information_bar_is_left_out(rng):
+    pores, bar = porous(rng, (700, 800)), np.zeros((61, 800))
+    bar[20:40, 30:400] = 255 * (rng.random((20, 370)) < 0.3)
+    labels = voxmeans.segment(np.vstack([rng.normal(np.where(pores, 60, 180), 10), bar]))
+    assert not labels[700:].any()
+    assert (labels[:700] == 2 - pores).mean() > 0.999

@@ -315,4 +315,4 @@ def test_stripes_of_hue_differ_from_stripes_of_light():
 
 def test_a_bright_bar_drowns_no_texture():
     image, truth = np.where(Y < 12, 60_000, IMAGE), np.where(Y < 12, 4, TRUTH)
-    assert error(voxmeans.segment(image, features="texture"), truth) < 0.05
+    assert error(voxmeans.segment(image, features="texture", skip_padding=False), truth) < 0.05

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from voxmeans._clustering.valleys import count_peaks
 from voxmeans._engine.axes import with_mask
 from voxmeans._engine.boxes import Runner, shape_of
+from voxmeans._engine.magnitude import magnitudes
 from voxmeans._engine.volume import NothingValidError, Volume
 from voxmeans._features.space import Space
 from voxmeans._fit.options import DEFAULT_RADIUS, Options
@@ -64,7 +65,7 @@ def fit_jointly(
         raise ValueError('A position belongs to one image; leave "position" out of features.')
 
     kept: list[list[np.ndarray]] = []
-    first = None
+    first = scale = None
     flattener = _Flattener(checked, runner) if checked.has_background else None
     for image in images:
         volume = _open(image, given, checked.skip_padding, runner)
@@ -74,6 +75,9 @@ def fit_jointly(
                 f"images must be alike, but the first is {first[0]}, and number {len(kept) + 1} "
                 f"is {kind_of(volume)}."
             )
+        if (own := magnitudes(volume, runner)).any():
+            scale = scale or (own.max(), volume.dtype)
+            _check_scale(own.max() / scale[0], volume.dtype, scale[1], len(kept) + 1)
         with suppress(NothingValidError):
             correction = flattener.correction(volume) if flattener else None
             kept = [
@@ -144,6 +148,16 @@ def kind_of(volume: Volume) -> str:
     """Images of one kind can share a model. The same grey is 257 times as large in 16 bits."""
     depth = "8-bit " if volume.dtype == np.uint8 else ""
     return f"{depth}{volume.ndim}-D with {volume.n_channels} channel(s)"
+
+
+def _check_scale(ratio: float, dtype: np.dtype, first: np.dtype, number: int) -> None:
+    """Whole numbers of one type are on one scale, however dark a frame is."""
+    most = 8 if dtype != first else 100 if dtype.kind == "f" else np.inf
+    if max(ratio, 1 / ratio) > most:
+        raise ValueError(
+            f"images must be on one scale, but the values of number {number} are {ratio:.3g} times "
+            "those of the first; convert them to one scale and bit depth."
+        )
 
 
 def _open(

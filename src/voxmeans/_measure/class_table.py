@@ -47,7 +47,7 @@ def measure(
     spacing : sequence of float, optional
         Adds each class's area or volume, in the unit of the spacing.
     model : Model, optional
-        The model that gave the labels. Adds a 90% interval for each true fraction.
+        The model that gave the labels. Adds an interval for each fraction, for misplaced borders.
     thickness : (n_slices,) array_like, optional
         Each slice's own thickness, in place of the spacing along `slice_axis`. Fractions are then
         of the volume.

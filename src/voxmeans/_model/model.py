@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from voxmeans._base.choices import MAX_CLUSTERS, METHODS, has_background
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
-from voxmeans._engine.arrays.kinds import Array
+from voxmeans._engine.arrays.kinds import Array, is_dask
 from voxmeans._engine.axes import ChannelAxis
 from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Progress, Runner, Workers, one_blas_thread
+from voxmeans._engine.magnitude import magnitudes
 from voxmeans._engine.volume import Filler, NothingValidError, Volume
 from voxmeans._features.space import Space
 from voxmeans._intensity.classifier import Correction, Intensities
@@ -22,6 +23,8 @@ from voxmeans._model.labeller import CenterLabeller, IntensityLabeller, Labeller
 from voxmeans._region.region import open_region
 from voxmeans._spatial.votes import Votes
 from voxmeans._texture.student_t import Textures
+
+_FAR = 10  # times as large or as small: no drift between scans, but another scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,7 +223,26 @@ class Model:
                 f"The model was fitted on {self._space.n_channels} channel(s), but the image has "
                 f"{volume.n_channels}; check channel_axis, or fit a model on this kind of image."
             )
+        if self.features[0] in ("intensity", "mean"):
+            self._check_scale(volume, runner)
         return volume
+
+    def _check_scale(self, volume: Volume, runner: Runner) -> None:
+        """Refuse values that lie nowhere near any class, since one class would take them all."""
+        levels = np.abs(self.centers[:, : volume.n_channels]).max(axis=1)
+        is_off = volume.dtype.kind in "iu" and levels.max() > 2 * np.iinfo(volume.dtype).max
+        # Nothing of a Dask array is computed until its labels are asked for.
+        if not is_dask(volume.arrays[0]) and (sizes := magnitudes(volume, runner)).any():
+            is_fractions = volume.dtype.kind == "f" and sizes.max() <= 1 < levels.max() / 50
+            is_off |= is_fractions and not 0 < levels.min() <= 1
+            # A crop may hold only a ground that is nearly black.
+            is_off |= _FAR * sizes.max() < levels.min() > levels.max() / _FAR
+            is_off |= np.median(sizes) > _FAR * levels.max()
+        if is_off and self.n_clusters > 1:
+            raise ValueError(
+                f"The model's classes reach {levels.max():.4g}, but the image is on another scale "
+                "or bit depth; convert it to the scale of the fit, or fit a model on such images."
+            )
 
     def _labeller(self, volume: Volume, runner: Runner, survey: Survey | None = None) -> Labeller:
         """`survey` is the volume's, if a fit has already made it."""

@@ -11,6 +11,7 @@ _AS_FLAGS = {
     "channel_axis=None": "--channel-axis none",
     "channel_axis=-1": "--channel-axis -1",
     "channel_axis": "--channel-axis",
+    'mask="sample"': "--mask sample",
     "n_clusters": "-k",
     "center.": "--center.",
     "series=": "--series",

@@ -5,15 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import Box, Runner
+from voxmeans._engine.boxes import Box, Runner, box_at
 from voxmeans._engine.volume import Volume
 from voxmeans._region.coarse import Coarse
+from voxmeans._region.margins import Margins
 from voxmeans._region.padding import Padding
 
 _ON_THE_RIM = 0.25  # the solid's share of the rim, over its share of the image
 _LEAST_SURROUNDINGS = 0.03  # of the image
 _WIDEST_PORE = 0.3  # of the specimen's width: a wider opening is a part of its shape
+_OPENNESS = 10.0  # times the squared porosity, by which an open material needs a wider ball
+_DENSE = 0.01  # a porosity at which a dent in the surface is more likely shape than pore
 _MARGIN = 0.2  # coarse cells by which the outline is drawn in, so that little air is caught
+_DENSE_MARGIN = 0.8  # a dense part has no pores to lose by that
 
 
 @dataclass(frozen=True)
@@ -30,19 +34,22 @@ class Outline:
 
 def outline_of_labels(coarse: Coarse, grid: np.ndarray) -> tuple[Outline, int] | None:
     """A specimen's outline in labels on a coarse grid, and the class that lies about it."""
-    ground = int(np.bincount(grid[np.any(_rims(grid > 0), axis=0)], minlength=1).argmax())
+    ground = int(np.bincount(grid[_sides(grid > 0)], minlength=1).argmax())
     outline = _outline(coarse, (grid > 0) & (grid != ground), grid > 0)
     return (outline, ground) if outline else None
 
 
-def outline_of_image(volume: Volume, padding: Padding | None, runner: Runner) -> Outline | None:
+def outline_of_image(
+    volume: Volume, padding: Padding | None, margins: Margins | None, runner: Runner
+) -> Outline | None:
     from scipy import ndimage
 
     coarse = Coarse.of(volume.shape)
     block = volume.read_grid(coarse.places, runner)
     valid = np.ones(block.raw.shape[:3], bool) if block.valid is None else block.valid
     valid = valid & ~padding.frame if padding else valid
-    rim = np.any(_rims(valid), axis=0)
+    valid = valid & margins.holds(np.ix_(*coarse.places)) if margins else valid
+    rim = _sides(valid)
     if not rim.any():
         return None
     ground = np.median(block.values[:, rim], axis=1).reshape(-1, 1, 1, 1)
@@ -58,19 +65,33 @@ def outline_of_image(volume: Volume, padding: Padding | None, runner: Runner) ->
 
 
 def _rims(valid: np.ndarray) -> np.ndarray:
-    """Along each axis, the valid voxels that lie beside the image's edge or an invalid one."""
-    inner = np.stack([valid] * 3)
+    """Along each axis, the valid voxels that lie beside the image's edge or its invalid frame."""
+    whole = valid
+    if not valid.all():  # a gap inside the image is no edge
+        from scipy import ndimage
+
+        whole = ndimage.binary_fill_holes(valid, axes=None if len(valid) > 4 else (1, 2))
+    inner = np.stack([whole] * 3)
     for axis in np.flatnonzero(np.array(valid.shape) > 4):
-        source, target = np.moveaxis(valid, axis, 0), np.moveaxis(inner[axis], axis, 0)
+        source, target = np.moveaxis(whole, axis, 0), np.moveaxis(inner[axis], axis, 0)
         target[1:-1] &= source[2:] & source[:-2]
         target[[0, -1]] = False
     return valid & ~inner
 
 
+def _sides(valid: np.ndarray) -> np.ndarray:
+    """The rim without its two largest faces, which in a slab are cuts through the specimen."""
+    rims = sorted(_rims(valid), key=np.count_nonzero)
+    return np.any(rims[:2] if rims[0].any() else rims, axis=0)
+
+
 def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | None:
     # A specimen keeps clear of the rim along two axes; a rod runs out along the third.
     share = solid.sum() / max(valid.sum(), 1)
-    if sum(solid[rim].sum() < _ON_THE_RIM * share * rim.sum() for rim in _rims(valid)) < 2:
+    is_clear = np.array(
+        [solid[rim].sum() < _ON_THE_RIM * share * rim.sum() for rim in _rims(valid)]
+    )
+    if is_clear.sum() < 2:
         return None
 
     from scipy import ndimage
@@ -79,17 +100,16 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
     solid = (sizes > 4)[components]  # specks of noise in the air would be bridged to
     if solid.sum() < 0.01 * valid.sum():
         return None
-    long_axes = np.array(solid.shape) > 4
-    width = min(2 * 3**0.5 * places.std() for places in np.array(np.nonzero(solid))[long_axes])
+    width = min(2 * 3**0.5 * places.std() for places in np.array(np.nonzero(solid))[is_clear])
     radius = _WIDEST_PORE * width / 2
-
-    # Close the pores: grow by a ball, fill what is then enclosed, and shrink by the same ball.
-    margins = (int(radius) + 2) * long_axes
-    steps = np.where(long_axes, 1, 1e6)  # a few slices may lie far apart, so each has its own
-    grown = ndimage.distance_transform_edt(~np.pad(solid, np.c_[margins, margins]), steps) <= radius
-    grown = ndimage.binary_fill_holes(grown, axes=tuple(np.flatnonzero(long_axes)))
-    inside = ndimage.distance_transform_edt(grown, steps) > radius
-    inside = inside[*(slice(m, m + side) for m, side in zip(margins, solid.shape, strict=True))]
+    inside, depths = _closed(solid, radius, is_clear)
+    # Pores at the surface look like its shape. Those deep inside say how many there are.
+    porosity = 1 - solid[depths >= min(2 * radius, 0.7 * radius + 0.3 * depths.max())].mean()
+    is_dense = porosity < _DENSE
+    if is_dense:
+        inside = ndimage.binary_fill_holes(solid, axes=tuple(np.flatnonzero(is_clear)))
+    else:
+        inside, _ = _closed(solid, radius * (1 + _OPENNESS * porosity**2), is_clear)
     parts, part_sizes = _components(inside)
     inside = (part_sizes > 0.2 * part_sizes.max())[parts]
 
@@ -100,8 +120,23 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
     if coarse.stride == 1:
         return Outline(coarse, inside - np.float32(0.5))
     # Averaged over three cells, a step climbs by a third in each.
-    softened = ndimage.uniform_filter(inside.astype(np.float32), 1 + 2 * long_axes)
-    return Outline(coarse, softened - (0.5 + _MARGIN / 3))
+    softened = ndimage.uniform_filter(inside.astype(np.float32), np.where(is_clear, 3, 1))
+    return Outline(coarse, softened - (0.5 + (_DENSE_MARGIN if is_dense else _MARGIN) / 3))
+
+
+def _closed(solid: np.ndarray, radius: float, is_clear: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Grown by a ball, filled and shrunk again; and each voxel's depth in the grown shape.
+
+    Only the clear axes get air about them, since a face that cuts the specimen is not its surface.
+    """
+    from scipy import ndimage
+
+    margins = np.where(is_clear, int(radius) + 2, 0)
+    steps = np.where(np.array(solid.shape) > 4, 1, 1e6)  # a few slices may lie far apart
+    grown = ndimage.distance_transform_edt(~np.pad(solid, np.c_[margins, margins]), steps) <= radius
+    grown = ndimage.binary_fill_holes(grown, axes=tuple(np.flatnonzero(is_clear)))
+    depths = ndimage.distance_transform_edt(grown, steps)[box_at(margins, solid.shape)]
+    return depths > radius, depths
 
 
 def _components(solid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

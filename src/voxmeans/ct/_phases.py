@@ -19,6 +19,7 @@ from voxmeans._model.model import Model
 from voxmeans.ct._acquisition import Acquisition
 from voxmeans.ct._algebraic import linear_back_projection
 from voxmeans.ct._beams import Geometry
+from voxmeans.ct._coverage import Coverage
 from voxmeans.ct._fbp import filtered_back_projection
 from voxmeans.ct._few_views import jointly
 from voxmeans.ct._hardening import BeamHardening, linearised
@@ -27,6 +28,8 @@ _LEAST_FBP_GAP = 0.04  # of the highest level; ripples in a clean image are smal
 _JOINT_BYTES = 48  # for each voxel
 
 Keep = Callable[[Array], Array]
+
+_LEAST_ARC = 160  # degrees; under it, filtered back projection smears the edges that no ray grazes
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +79,8 @@ def find_phases(
         The number of phases, air included.
     method : {"auto", "fbp", "joint", "lbp"}
         "fbp" segments a filtered back projection by the adaptive method. "joint" reconstructs by
-        total variation, while drawing pixels to the phases' levels; "auto" takes it for few views.
+        total variation, while drawing pixels to the phases' levels; "auto" takes it for few views
+        or an arc under 160 degrees.
         "lbp" is the paper's route: linear back projection, then grid-based k-means with one more
         class for the trails, which is then given to the background.
     keep : callable, optional
@@ -128,7 +132,10 @@ def segment(
 
 
 def route_for(scan: Acquisition, method: str) -> str:
-    return ("joint" if scan.has_few_views else "fbp") if method == "auto" else method
+    if method != "auto":
+        return method
+    lacks_angles = Coverage.of(scan.geometry.angles_deg).arc < _LEAST_ARC
+    return "joint" if scan.has_few_views or lacks_angles else "fbp"
 
 
 def phases_of(

@@ -49,6 +49,14 @@ def checked_sinogram(
             "The sinogram looks transposed: its columns add up alike, and its views do not; "
             f"{_AXES}."
         )
+    if stack.shape[1] > 8:
+        # A row sees the same slice in every view, so its total stays, while a column's changes.
+        rows = spread_part(stack, 64, 16, runner).mean(axis=2)
+        if rows.std(axis=0).mean() > max(0.02 * np.abs(rows).mean(), 10 * mean.std(axis=0).mean()):
+            raise ValueError(
+                "The axis of rotation looks horizontal: the total of each column stays the same "
+                "from view to view, and that of each row does not; swap the rows and the columns."
+            )
     return stack, mean
 
 
