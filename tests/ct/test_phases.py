@@ -99,3 +99,10 @@ def test_a_horizontal_axis_is_named():
     views = np.stack([ct.phantoms.circles(5).sinogram(geometry, 64)] * 40, axis=2)
     with pytest.raises(ValueError, match="horizontal"):
         ct.reconstruct(views, geometry)
+
+
+def test_a_flickering_beam_about_a_cylinder_is_no_horizontal_axis(rng):
+    chords = np.sqrt((0.5 - np.linspace(-1, 1, 64) ** 2).clip(0))
+    views = chords + 0.05 * np.sin(np.arange(16)[:, None] + rng.normal(0, 1, (90, 1, 1)))
+    slices = ct.reconstruct(views, ct.ParallelBeam(np.arange(0, 180, 2), pixel_size=2 / 63))
+    assert slices[:, 24:40, 24:40].mean() == pytest.approx(0.5, 0.05)

@@ -76,3 +76,11 @@ def test_an_image_on_another_scale_is_refused():
                 model.predict(other)
             with pytest.raises(ValueError, match="images must be"):
                 voxmeans.fit_jointly([fitted, other], 3)
+
+
+def test_far_values_on_the_same_scale_are_accepted(rng):
+    tissue = rng.normal(np.repeat([8, 26], 30), 2, (60, 60))
+    model, with_air = voxmeans.fit(tissue, 2), np.pad(tissue, 40) + rng.normal(0, 1, (140, 140))
+    with_air[np.pad(tissue, 40) == 0] -= 1000
+    assert (model.predict(with_air)[:30] == 1).all()
+    assert voxmeans.fit_jointly([rng.random((60, 60)) / 10, tissue * 9], 3).n_clusters == 3

@@ -158,3 +158,9 @@ def test_an_information_bar_is_left_out(rng):
     labels = voxmeans.segment(np.vstack([rng.normal(np.where(pores, 60, 180), 10), bar]))
     assert not labels[700:].any()
     assert (labels[:700] == 2 - pores).mean() > 0.999
+
+
+def test_a_saturated_layer_is_a_class(rng):
+    truth = np.repeat([1, 2, 3], [100, 60, 96])[:, np.newaxis].repeat(256, axis=1)
+    image = rng.normal(ndimage.gaussian_filter(np.array([0, 60, 140, 290.0])[truth], 1), 8)
+    assert (voxmeans.segment(image.clip(0, 255).astype(np.uint8), 3) == truth).mean() > 0.99

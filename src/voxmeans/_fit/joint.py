@@ -77,7 +77,7 @@ def fit_jointly(
             )
         if (own := magnitudes(volume, runner)).any():
             scale = scale or (own.max(), volume.dtype)
-            _check_scale(own.max() / scale[0], volume.dtype, scale[1], len(kept) + 1)
+            _check_scale(own.max(), volume.dtype, *scale, len(kept) + 1)
         with suppress(NothingValidError):
             correction = flattener.correction(volume) if flattener else None
             kept = [
@@ -150,10 +150,12 @@ def kind_of(volume: Volume) -> str:
     return f"{depth}{volume.ndim}-D with {volume.n_channels} channel(s)"
 
 
-def _check_scale(ratio: float, dtype: np.dtype, first: np.dtype, number: int) -> None:
-    """Whole numbers of one type are on one scale, however dark a frame is."""
-    most = 8 if dtype != first else 100 if dtype.kind == "f" else np.inf
-    if max(ratio, 1 / ratio) > most:
+def _check_scale(
+    top: float, dtype: np.dtype, first_top: float, first: np.dtype, number: int
+) -> None:
+    """Images of one type are on one scale, however dark, unless one of them was scaled to 1."""
+    ratio, is_scaled = top / first_top, dtype.kind == "f" and 0.5 < min(top, first_top) <= 1
+    if max(ratio, 1 / ratio) > (8 if dtype != first else 50 if is_scaled else np.inf):
         raise ValueError(
             f"images must be on one scale, but the values of number {number} are {ratio:.3g} times "
             "those of the first; convert them to one scale and bit depth."

@@ -24,7 +24,7 @@ from voxmeans._region.region import open_region
 from voxmeans._spatial.votes import Votes
 from voxmeans._texture.student_t import Textures
 
-_FAR = 10  # times as large or as small: no drift between scans, but another scale
+_FAR = 30  # times as large or as small: no drift between scans, but another scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -237,7 +237,8 @@ class Model:
             is_off |= is_fractions and not 0 < levels.min() <= 1
             # A crop may hold only a ground that is nearly black.
             is_off |= _FAR * sizes.max() < levels.min() > levels.max() / _FAR
-            is_off |= np.median(sizes) > _FAR * levels.max()
+            is_near = (sizes > 0) & (sizes < 2 * levels.max())
+            is_off |= np.median(sizes) > _FAR * levels.max() and is_near.mean() < 0.02
         if is_off and self.n_clusters > 1:
             raise ValueError(
                 f"The model's classes reach {levels.max():.4g}, but the image is on another scale "

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import Box, Runner, whole_box
+from voxmeans._engine.boxes import Box, Runner, shape_of, whole_box
 from voxmeans._engine.volume import Volume
 from voxmeans._region.coarse import Coarse
 
 _FLAT = 0.6  # of a margin's voxels equal their neighbour; lettering makes up the rest
+_LEAST_SIDE = 16  # voxels; a narrower rest is the edge of a clipped phase, not an image
+_RAMP = 4  # layers, over which blur spreads a real edge
 _STEP = 0.4  # by which that falls from the margin's last layer to the next
 
 
 @dataclass(frozen=True)
 class Margins:
     inside: Box
-    value: np.ndarray  # (channel,) the commonest in them
+    value: np.ndarray  # (channel,) the commonest in one of them
 
     def keeps(self, block: Block) -> np.ndarray:
         return self.holds(np.ogrid[block.outer])
@@ -36,7 +38,7 @@ def find_margins(volume: Volume, runner: Runner) -> Margins | None:
 
     A clipped phase is flat too, but its edge is not straight, so it ends layer by layer.
     """
-    if min(volume.shape[1:]) < 16:
+    if min(volume.shape[1:]) < _LEAST_SIDE:
         return None
     few = (
         np.linspace(0, side - 1, min(side, most)).astype(np.intp)
@@ -46,26 +48,39 @@ def find_margins(volume: Volume, runner: Runner) -> Margins | None:
     if not any((_flatness(values, axis)[[0, -1]] > _FLAT / 2).any() for axis in range(3)):
         return None
 
-    places, inside, blanks = list(Coarse.of(volume.shape).places), [*whole_box(volume.shape)], []
+    places, inside, value = list(Coarse.of(volume.shape).places), [*whole_box(volume.shape)], None
     values = volume.read_grid(tuple(places), runner).values
     # One side's margin makes the layers across it look flat, so each side gets a second look.
     for axis, is_end in [(axis, is_end) for axis in range(3) for is_end in (False, True)] * 2:
         order = np.arange(len(places[axis]))[:: -1 if is_end else 1]
         if not (n_flat := _count_flat(_flatness(values, axis)[order])):
             continue
-        low, high = np.sort(places[axis][order[n_flat - 1 : n_flat + 1]])
-        between = (*places[:axis], np.arange(low, high + 1), *places[axis + 1 :])
-        steps = np.diff(_flatness(volume.read_grid(between, runner).values, axis))
-        edge, own = int(low + 1 + np.abs(steps).argmax()), inside[axis]
+        blank = values.take(order[:n_flat], 1 + axis).reshape(len(values), -1)
+        levels, counts = np.unique(blank[:, :: blank.size // 999 + 1], axis=1, return_counts=True)
+        level, (outer, inner) = levels[:, counts.argmax()], places[axis][order[n_flat - 1 :][:2]]
+        near = np.arange(min(outer, inner) - _RAMP, max(outer, inner) + _RAMP + 1)
+        near = near[(near >= 0) & (near < volume.shape[axis])]
+        layers = volume.read_grid((*places[:axis], near, *places[axis + 1 :]), runner).values
+        step = int(np.abs(np.diff(_flatness(layers, axis))).argmax()) + 1
+        beside = np.moveaxis(layers, 1 + axis, 0)
+        beside = beside[:step][::-1] if is_end else beside[step:]
+        if 2 * counts.max() < counts.sum() or _is_ramp(beside, level):
+            continue
+        edge, own, value = int(near[step]), inside[axis], level
         inside[axis] = slice(own.start, edge) if is_end else slice(edge, own.stop)
-        blanks.append(values.take(order[:n_flat], 1 + axis).reshape(len(values), -1))
         kept = np.sort(order[n_flat:])
         places[axis], values = places[axis][kept], values.take(kept, 1 + axis)
-    if not blanks or len(np.unique(values[0])) <= 8:  # in a drawing, a flat ground is a class
+    if value is None or min(shape_of(tuple(inside))[1:]) < _LEAST_SIDE:
         return None
-    blank = np.hstack(blanks)
-    levels, counts = np.unique(blank[:, :: blank.shape[1] // 999 + 1], axis=1, return_counts=True)
-    return Margins(tuple(inside), levels[:, counts.argmax()])
+    is_drawing = len(np.unique(values[0])) <= 8  # whose flat ground is a class
+    return None if is_drawing else Margins(tuple(inside), value)
+
+
+def _is_ramp(layers: np.ndarray, level: np.ndarray) -> bool:
+    """Whether (layer, channel, ...) values leave a level by degrees, as from a saturated phase."""
+    gaps = np.abs(layers[:_RAMP] - level.astype(np.float64).reshape(-1, 1, 1))
+    means = np.nan_to_num(gaps, posinf=0).mean(axis=(1, 2, 3))
+    return bool(means[0] < 0.7 * means[-1])
 
 
 def _flatness(values: np.ndarray, axis: int) -> np.ndarray:

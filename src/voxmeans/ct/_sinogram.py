@@ -52,7 +52,9 @@ def checked_sinogram(
     if stack.shape[1] > 8:
         # A row sees the same slice in every view, so its total stays, while a column's changes.
         rows = spread_part(stack, 64, 16, runner).mean(axis=2)
-        if rows.std(axis=0).mean() > max(0.02 * np.abs(rows).mean(), 10 * mean.std(axis=0).mean()):
+        change, ends = rows.std(axis=0).mean(), rows[:, [0, -1]].mean(axis=0)
+        is_in_view = ends.max() < 0.5 * rows.mean()
+        if is_in_view and change > max(0.05 * rows.mean(), 10 * mean.std(axis=0).mean()):
             raise ValueError(
                 "The axis of rotation looks horizontal: the total of each column stays the same "
                 "from view to view, and that of each row does not; swap the rows and the columns."
