@@ -58,7 +58,7 @@ class Problem:
     @cached_property
     def survey(self) -> Survey:
         method, noise = self.options.method, self.options.overrides.noise
-        size = 1 << 19 if method == "adaptive" else 1 << 17  # the rest only count
+        size = 1 << 17 if method != "adaptive" and self.options.k else 1 << 19  # a start needs less
         seeks_rare = method == "adaptive" or self.is_one_value
         channels = self.value_space.channels(self.volume)
         return Survey(self.volume, channels, self.runner, size, noise, seeks_rare=seeks_rare)
