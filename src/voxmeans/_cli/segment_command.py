@@ -82,7 +82,7 @@ _FILES_OF_AN_INPUT = (
 @flags.fit_option(
     "--skip-padding/--no-skip-padding",
     default=None,
-    help="Leave a frame of one exact value unsegmented.  [default: skip]",
+    help="Leave blank frames, strips and slices unsegmented.  [default: skip]",
 )
 @click.option(
     "--mask",

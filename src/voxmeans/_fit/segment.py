@@ -78,7 +78,7 @@ def fit(
     shading : int or "auto"
         The degree of the shading field, up to 8; 0 takes out no background of any kind.
     skip_padding : bool
-        Whether a frame of one exact value is left unsegmented. With a `mask`, nothing is padding.
+        Whether blank frames, strips and slices are left out. With a `mask`, nothing is padding.
     mask : ([z,] y, x) array_like or "sample", optional
         Only its non-zero pixels are segmented, and nothing outside them has any effect. "sample"
         is the outline of the specimen, with its pores inside.

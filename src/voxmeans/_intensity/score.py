@@ -32,6 +32,7 @@ WEIGHTS = {
     "closing": 0.586,
 }
 _FEW_STRAYS = 1e-3
+_ALIKE = 0.8  # of the values keep their class when a cut moves, but not when a phase is halved
 _PRICED_AS = {
     "balanced": "flat ground",
     "medians": "flat ground",
@@ -56,7 +57,7 @@ class Answer:
 
     def is_like(self, other: "Answer") -> bool:
         """Whether the two put most of the reference's values in the same classes."""
-        return bool(np.minimum(self._members, other._members).sum() > 0.8 * self._members.sum())
+        return bool(np.minimum(self._members, other._members).sum() > _ALIKE * self._members.sum())
 
     @cached_property
     def is_clear_cut(self) -> bool:

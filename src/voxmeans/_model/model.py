@@ -223,7 +223,7 @@ class Model:
                 f"The model was fitted on {self._space.n_channels} channel(s), but the image has "
                 f"{volume.n_channels}; check channel_axis, or fit a model on this kind of image."
             )
-        if self.features[0] in ("intensity", "mean"):
+        if self.n_clusters > 1 and self.features[0] in ("intensity", "mean"):
             self._check_scale(volume, runner)
         return volume
 
@@ -239,7 +239,7 @@ class Model:
             is_off |= _FAR * sizes.max() < levels.min() > levels.max() / _FAR
             is_near = (sizes > 0) & (sizes < 2 * levels.max())
             is_off |= np.median(sizes) > _FAR * levels.max() and is_near.mean() < 0.02
-        if is_off and self.n_clusters > 1:
+        if is_off:
             raise ValueError(
                 f"The model's classes reach {levels.max():.4g}, but the image is on another scale "
                 "or bit depth; convert it to the scale of the fit, or fit a model on such images."

@@ -11,9 +11,10 @@ from voxmeans._engine.volume import Volume
 from voxmeans._region.coarse import Coarse
 
 _FLAT = 0.6  # of a margin's voxels equal their neighbour; lettering makes up the rest
+_STEP = 0.4  # by which that part falls from the margin's last layer to the next
 _LEAST_SIDE = 16  # voxels; a narrower rest is the edge of a clipped phase, not an image
 _RAMP = 4  # layers, over which blur spreads a real edge
-_STEP = 0.4  # by which that falls from the margin's last layer to the next
+_RAMP_START = 0.7  # a ramp's first layer has less than this of its last one's contrast
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _is_ramp(layers: np.ndarray, level: np.ndarray) -> bool:
     """Whether (layer, channel, ...) values leave a level by degrees, as from a saturated phase."""
     gaps = np.abs(layers[:_RAMP] - level.astype(np.float64).reshape(-1, 1, 1))
     means = np.nan_to_num(gaps, posinf=0).mean(axis=(1, 2, 3))
-    return bool(means[0] < 0.7 * means[-1])
+    return bool(means[0] < _RAMP_START * means[-1])
 
 
 def _flatness(values: np.ndarray, axis: int) -> np.ndarray:
