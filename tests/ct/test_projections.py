@@ -137,3 +137,41 @@ def test_nxtomo_and_a_virtual_dataset_with_a_missing_source(tmp_path):
 def test_the_centre_of_a_short_scan(geometry, offset):
     sinogram = ct.phantoms.Discs([(18, 10, 15, 0.02)]).sinogram(geometry, 96) + offset
     assert ct.find_center(sinogram, geometry) == pytest.approx(geometry.center, abs=0.25)
+
+
+@pytest.mark.parametrize("arc", [180, 360])
+@pytest.mark.parametrize(
+    "thin", [[(0, 0, 1.5, 0.1)], [(0, 0, 40, 0.05), (0, 0, 38.5, -0.05)]], ids=["wire", "tube"]
+)
+def test_stripe_removal_spares_what_is_symmetric_about_the_axis(thin, arc):
+    geometry = ct.ParallelBeam(np.arange(180) * arc / 180, 61.3)
+    clean = ct.phantoms.Discs([(12, 9, 15, 0.01), *thin]).sinogram(geometry, 128)
+    gains = np.ones(128)
+    gains[90] = 0.9
+    sinogram, _ = ct.prepare(np.exp(-clean) * gains, np.ones(128))
+    assert np.abs(sinogram - clean).max() < 0.02
+
+
+@pytest.mark.parametrize("degrees", [1, -2.5])
+def test_a_tilted_axis_is_corrected(degrees):
+    """The projections of balls are turned in the plane of the detector."""
+    rng, angles = np.random.default_rng(0), np.radians(np.arange(120) * 1.5)[:, None, None]
+    balls = np.column_stack([rng.uniform(-20, 20, (2, 30)).T, np.linspace(-45, 45, 30)])
+
+    def reconstructed(tilt):
+        row, column = np.ogrid[-49.5:50, -47.5:48]
+        u, v = (
+            column * np.cos(tilt) - row * np.sin(tilt),
+            row * np.cos(tilt) + column * np.sin(tilt),
+        )
+        views = sum(
+            np.sqrt(
+                (36 - (u - x * np.cos(angles) - y * np.sin(angles)) ** 2 - (v - z) ** 2).clip(0)
+            )
+            for x, y, z in balls
+        )
+        cylinder = 0.5 * np.sqrt((36**2 - u**2).clip(0))
+        return ct.reconstruct(views + cylinder, ct.ParallelBeam(np.degrees(angles.ravel()))) > 0.5
+
+    found, truth = reconstructed(np.radians(degrees))[5:20], reconstructed(0)[5:20]
+    assert 2 * (found & truth).sum() / (found.sum() + truth.sum()) > 0.97

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from skimage import data
 
 import voxmeans
 
@@ -64,3 +65,9 @@ def test_mean_colors_paints_each_class():
     painted = voxmeans.mean_colors([[1, 1, 2, 0]], picture)
     assert painted.dtype == np.uint8
     assert painted.tolist() == [[[1, 11, 21], [1, 11, 21], [200, 0, 0], [0, 0, 0]]]
+
+
+@pytest.mark.parametrize("options", [{}, {"features": "lab"}, {"method": "kmeans"}])
+def test_a_photograph_has_no_interval(options):
+    labels, model = voxmeans.segment(data.astronaut(), 5, **options, return_model=True)
+    assert {row["fraction_low"] for row in voxmeans.measure(labels, model=model)} == {None}

@@ -164,3 +164,49 @@ def test_a_saturated_layer_is_a_class(rng):
     truth = np.repeat([1, 2, 3], [100, 60, 96])[:, np.newaxis].repeat(256, axis=1)
     image = rng.normal(ndimage.gaussian_filter(np.array([0, 60, 140, 290.0])[truth], 1), 8)
     assert (voxmeans.segment(image.clip(0, 255).astype(np.uint8), 3) == truth).mean() > 0.99
+
+
+@pytest.mark.parametrize("value", [0, 120, 255])
+@pytest.mark.parametrize("shape", ["disc", "one corner", "slanted side"])
+def test_padding_may_have_any_value_and_lie_on_any_side(rng, shape, value):
+    y, x = np.indices((200, 220))
+    inside = {
+        "disc": radius(y.shape) < 0.95,
+        "one corner": y + x > 70,
+        "slanted side": y > 10 + x // 8,
+    }[shape]
+    pores = porous(rng, y.shape)
+    image = np.where(inside, rng.normal(np.where(pores, 60, 180), 8), value).astype(np.uint8)
+    assert (voxmeans.segment(image) == inside * (2 - pores)).mean() > 0.999
+
+
+def test_a_saturated_corner_is_a_class(rng):
+    y, x = np.indices((200, 220))
+    truth = np.where(y + x < 90, 3, 2 - porous(rng, y.shape))
+    image = rng.normal(ndimage.gaussian_filter(np.array([0, 60, 140, 290.0])[truth], 1), 8)
+    assert (voxmeans.segment(image.clip(0, 255).astype(np.uint8), 3) == truth).mean() > 0.97
+
+
+@pytest.mark.parametrize("first", range(20, 24))
+def test_flat_faces_are_found_to_the_voxel(rng, first):
+    pores, cube = porous(rng, (180,) * 3, 0.2), np.zeros((180,) * 3, bool)
+    cube[first:150, first:155, 25 : 130 + first] = True
+    found = voxmeans.measure(1 + (cube & ~pores))[0]
+    assert found["sample_denominator"] == pytest.approx(cube.sum(), rel=0.01)
+    assert found["sample_fraction"] == pytest.approx(pores[cube].mean(), abs=0.007)
+
+
+def test_a_brain_and_a_head_have_no_porosity(rng):
+    depth = np.sqrt(sum(one**2 for one in np.ogrid[-1:1:60j, -1:1:60j, -1:1:60j]))
+    brain = np.where(depth < 0.85, 2 - porous(rng, depth.shape), 1) * (depth < 0.95)
+    assert "sample_fraction" not in voxmeans.measure(brain)[0]
+    head = np.maximum(brain, 1)
+    assert "sample_fraction" in voxmeans.measure(head)[0]
+    assert "sample_fraction" not in voxmeans.measure(head, np.where(head > 1, 40, -1000))[0]
+
+
+def test_an_information_bar_may_stop_short_of_the_last_row(rng):
+    image = rng.normal(np.where(porous(rng, (384, 512)), 60, 180), 10)
+    image[350:381, 1:-1] = 255
+    image[358:366, 30:400] *= rng.random((8, 370)) > 0.3
+    assert np.array_equal(voxmeans.segment(image, 2).any(axis=1), np.arange(384) < 350)

@@ -29,12 +29,18 @@ def open_problem(
 ) -> Problem:
     volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding, runner)
     problem = Problem(volume, options, runner, padding)
-    if padding and options.k == 2 and _is_one_class(problem):
-        # One even object has no two classes but itself and its ground.
+    # One even object has no two classes but itself and its ground, as in a backlit silhouette.
+    if padding and _wants_ground(problem, padding) and _is_one_class(problem):
         return open_problem(
             image, mask, spacing, channel_axis, replace(options, skip_padding=False), runner
         )
     return problem
+
+
+def _wants_ground(problem: Problem, padding: tuple[float, ...]) -> bool:
+    if problem.options.k or not problem.is_intensity:
+        return problem.options.k == 2
+    return bool((problem.survey.projection.origin < padding).all())
 
 
 def _is_one_class(problem: Problem) -> bool:

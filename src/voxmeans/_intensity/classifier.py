@@ -11,6 +11,7 @@ from voxmeans._engine.boxes import Box, Shape, shape_of
 from voxmeans._intensity.background import ENVELOPES, Field
 from voxmeans._intensity.classes import Cuts, Gaussians
 from voxmeans._intensity.deblurring import MAX_WIDTH, Deblurring
+from voxmeans._intensity.doubt import Doubt
 from voxmeans._intensity.projection import Projection
 from voxmeans._intensity.proposals import Proposal, nearest_level
 from voxmeans._intensity.score import WEIGHTS, Answer
@@ -71,6 +72,7 @@ class Intensities:
     classes: Cuts | Gaussians | Deblurring
     blur: float  # in voxels
     noise: float  # in the image's units
+    doubt: Doubt | None  # None if the classes are no phases, so that no fraction is the true one
 
     @property
     def estimates(self) -> dict[str, float]:
@@ -100,6 +102,7 @@ class Intensities:
             *((own.ranges, (2, d)), (own.pivots, (d,)), (own.slopes, (d,))),
             *((own.windows, (3,)), (self.diffusion.conductances, (3,))),
             *classes.shapes(k, d),
+            *((one, (2, k)) for one in (vars(self.doubt).values() if self.doubt else ())),
         ]
         if any(np.shape(array) != shape for array, shape in shapes):
             raise ValueError("the classes do not fit the channels")

@@ -50,6 +50,7 @@ class EvenPhases:
     """What an answer's labels say of the image's blur, and the sweeps if they are earned."""
 
     phases: PhaseParameters
+    is_even: bool = True  # whether the classes are even but for their noise
     deblurring: Deblurring | None = None
     n_iter: int = 0
     converged: bool = True
@@ -72,7 +73,7 @@ def fit_phases(search: Search, answer: Answer, levels: np.ndarray) -> EvenPhases
     may_be_even = plain.likeness < _MOST_LIKENESS or answer.proposal.rule == "log"
     may_gain = may_be_even and survey.has_order and not answer.is_clear_cut
     if k == 1 or (not may_gain and not overrides.blur):
-        return EvenPhases(plain.phases)
+        return EvenPhases(plain.phases, may_be_even)
     plain = regress(planes, labels, plain.phases, search, np.zeros(k))
 
     # Blur hides how far out the darkest and the brightest class lie, if they are thin. A class
@@ -99,7 +100,7 @@ def fit_phases(search: Search, answer: Answer, levels: np.ndarray) -> EvenPhases
     if not (overrides.blur or (found.cost + doubt < plain.cost and keeps_classes)):
         return EvenPhases(plain.phases)
     deblurring = Deblurring.of(found.phases, survey.conductances, overrides.smoothing)
-    return EvenPhases(found.phases, deblurring, n_iter, converged)
+    return EvenPhases(found.phases, True, deblurring, n_iter, converged)
 
 
 def _labelled_tiles(survey: Survey, answer: Answer) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,8 @@ class Search:
     keeps_metric: bool = False  # whether distances have a meaning of their own, as in Lab
     tries_envelopes: bool = True
     _peaks: dict[Field | None, list[Peaks]] = field(default_factory=dict)
-    _firsts: dict[int, Answer | None] = field(default_factory=dict)
+    _firsts: dict[int, list[Answer]] = field(default_factory=dict)
+    _seconds: dict[int, list[Answer]] = field(default_factory=dict)
 
     @cached_property
     def windows(self) -> tuple[float, ...]:
@@ -91,9 +92,13 @@ class Search:
             return first
         if not self.survey.has_order:
             return replace(first, proposal=weighed_by_size(first.proposal, first.view))
-        answers = list(self.denoisings(first))
+        answers = self._seconds[k] = list(self.denoisings(first))
         raw = min((one for one in answers if not one.view.n_steps), key=_score, default=first)
         return raw if raw.is_clear_cut else min(answers, key=_score)
+
+    def compared(self, k: int) -> list[list[Answer]]:
+        """The answers of each round that `best` has run."""
+        return [self._firsts.get(k, []), self._seconds.get(k, [])]
 
     def from_levels(self, start: np.ndarray) -> Answer:
         """From (k, channel) levels. They have no say in the background or the denoising."""
@@ -152,9 +157,9 @@ class Search:
         if k not in self._firsts:
             # One class has no objects to stand on an envelope.
             fields = self.backgrounds if k > 1 else self._smooth_backgrounds
-            answers = (one for f in fields for one in self.answers(k, self._reference_steps, f))
-            self._firsts[k] = min(answers, key=_score, default=None)
-        return self._firsts[k]
+            n_steps = self._reference_steps
+            self._firsts[k] = [one for f in fields for one in self.answers(k, n_steps, f)]
+        return min(self._firsts[k], key=_score, default=None)
 
     def _proposals(self, view: View, k: int) -> Iterator[Proposal]:
         if len(view.values) == 1:

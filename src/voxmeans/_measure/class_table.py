@@ -15,11 +15,11 @@ from voxmeans._engine.axes import ChannelAxis
 from voxmeans._engine.boxes import Box, Progress, Runner, Workers, in_three_axes, shape_of
 from voxmeans._engine.volume import Spacing, Volume, check_spacing
 from voxmeans._measure.class_sums import ClassSums, class_sums
-from voxmeans._measure.interval import intervals, pair_places
+from voxmeans._measure.interval import margins, pair_places
 from voxmeans._measure.label_array import label_array
 from voxmeans._model.model import Model
 from voxmeans._region.coarse import Coarse
-from voxmeans._region.outline import Outline, outline_of_labels
+from voxmeans._region.outline import Outline, line_places, outline_of_labels
 
 Row = dict[str, Any]
 
@@ -47,7 +47,8 @@ def measure(
     spacing : sequence of float, optional
         Adds each class's area or volume, in the unit of the spacing.
     model : Model, optional
-        The model that gave the labels. Adds an interval for each fraction, for misplaced borders.
+        The model that gave the labels. Adds an interval for each fraction, for misplaced borders
+        and for answers that scored nearly as well. It is None for a colour photograph.
     thickness : (n_slices,) array_like, optional
         Each slice's own thickness, in place of the spacing along `slice_axis`. Fractions are then
         of the volume.
@@ -82,7 +83,8 @@ def measure(
     slice_axis = whole_number("slice_axis", slice_axis, 0, 2) if classes.ndim == 3 else 0
     shape = (1, *classes.shape)[-3:]
     coarse = Coarse.of(shape)
-    places = [pair_places(shape)] * bool(model) + [list(coarse.places)] * find_sample
+    places = [pair_places(shape)] * bool(model)
+    places += [list(coarse.places), *line_places(coarse)] if find_sample else []
     sums = _sums(classes, image, channel_axis, slice_axis, list(map(Lattice, places)), runner)
     if model and sums.counts.shape[1] > model.n_clusters + 1:
         raise ValueError(f"labels run beyond the {model.n_clusters} classes of this model.")
@@ -98,21 +100,20 @@ def measure(
     columns = {"label": np.arange(1, k + 1), "count": counts, "fraction": fractions}
     columns["denominator"] = np.full(k, counts.sum())
     if model:
-        columns["fraction_low"], columns["fraction_high"] = intervals(
-            sums.picked[0], fractions, model
-        )
-    if find_sample and (found := outline_of_labels(coarse, sums.picked[-1])):
+        changes = margins(sums.picked[0], fractions, model) * [[-1], [1]]
+        columns["fraction_low"], columns["fraction_high"] = (fractions + changes).clip(0, 1)
+    grids = sums.picked[bool(model) :]
+    if (
+        grids
+        and not _is_soft_tissue(sums.means[1:], counts)
+        and (found := outline_of_labels(coarse, grids[0], grids[1:]))
+    ):
         inside = _in_sample(classes, *found, per_slice, slice_axis, runner)
         columns["sample_count"] = inside.sum(axis=0)
         columns["sample_fraction"] = depths @ inside / (depths @ inside).sum()
         columns["sample_denominator"] = np.full(k, inside.sum())
         if model:  # the same misplaced borders, over a smaller whole
-            widths = np.maximum(
-                columns["fraction_high"] - fractions, fractions - columns["fraction_low"]
-            )
-            ends = columns["sample_fraction"] + np.outer(
-                [-1, 1], widths * counts.sum() / inside.sum()
-            )
+            ends = columns["sample_fraction"] + changes * counts.sum() / inside.sum()
             columns["sample_low"], columns["sample_high"] = ends.clip(0, 1)
     if spacing is not None:
         columns["area" if classes.ndim == 2 else "volume"] = sizes * math.prod(spacing)
@@ -192,6 +193,15 @@ def _relative_thickness(
             f"thickness needs a 3-D spacing, and a number above 0 for each of {n_slices} slices."
         )
     return depths / spacing[slice_axis]
+
+
+def _is_soft_tissue(means: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether these are Hounsfield units of air and, mostly, water: a head has no porosity."""
+    if means.shape[1] != 1 or len(means) < 2:
+        return False
+    is_air, is_wet = np.abs(means[:, 0] + 1000) < 250, np.abs(means[:, 0]) < 150
+    sizes = counts[: len(means)]
+    return bool(is_air.any() and sizes[is_wet].sum() > sizes[~is_air].sum() / 2)
 
 
 def _in_sample(

@@ -1,22 +1,21 @@
 """An interval for each class's true fraction.
 
-A fraction is wrong by as much as its class's border is misplaced. That grows with the length of the
-border, and with noise, blur and speckle. `benchmarks/intervals.py` fits how much, and checks it.
+A fraction is off by its border's area times the distance by which that border is misplaced, and
+by as much again as the answers that scored nearly as well would change it.
 """
 
 import numpy as np
 
 from voxmeans._engine.boxes import Shape, cube_within
 from voxmeans._engine.sample import spread_indices
+from voxmeans._intensity.classifier import Intensities
 from voxmeans._model.model import Model
+from voxmeans._texture.student_t import Textures
 
 _PAIRS = 1 << 16
-
-# The logarithm of the half-width is linear in these predictors of a class.
-RULES = {
-    "adaptive": (0.64, 0.59, 0.31, -1.98, 1.67, 0.17, 0.07, 0.58),
-    "nearest": (1.93, 0.28, 0.22, -1.87, 0.0, 0.18, -0.34, 0.14),
-}
+_HALF_RISE = 1.28  # standard deviations of a blur, from an edge's middle to 90% of its height
+_HALF_VOXEL = 0.5
+_OF_A_WINDOW = 0.5  # the part of its radius by which a window can misplace a border
 
 
 def pair_places(shape: Shape) -> list[np.ndarray]:
@@ -28,38 +27,38 @@ def pair_places(shape: Shape) -> list[np.ndarray]:
     ]
 
 
-def intervals(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
-    """(2, k) bounds for the fractions of labels 1..k, given the labels at `pair_places`."""
-    rule = RULES["adaptive" if "blur" in model.estimates else "nearest"]
-    half_widths = np.exp(predictors_of(pairs, fractions, model) @ rule) * (len(fractions) > 1)
-    half_widths[fractions.argmax()] = half_widths.max()  # it gains what any other loses
-    return np.clip([fractions - half_widths, fractions + half_widths], 0, 1)
+def margins(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
+    """(2, k): what each fraction could lose and gain, given the labels at `pair_places`.
+
+    They are NaN where the classes only cut up a range of colours, as in a photograph.
+    """
+    own, space = model._classifier, model._space
+    borders = _borders(pairs, fractions)
+    if isinstance(own, Intensities):
+        if own.doubt is None:
+            return np.full((2, len(fractions)), np.nan)
+        unit = fractions * (1 - fractions)
+        moved = np.minimum(borders * _HALF_RISE * own.blur, own.doubt.edges * unit)
+        return moved + own.doubt.rivals * unit
+    if isinstance(own, Textures):
+        assert space.texture
+        shift = max(space.texture.bank.size)  # the cell that one verdict is for
+    elif reaches := [one.reach for one in space.features if hasattr(one, "reach")]:
+        shift = _HALF_VOXEL + _OF_A_WINDOW * max(reaches) / min(space.spacing or (1,))
+    else:
+        shift = _HALF_VOXEL if space.is_one_value else np.nan
+    return np.tile(borders * shift, (2, 1))
 
 
-def predictors_of(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
-    k = model.n_clusters
-    own = pairs[::2, ::2, ::2]
-    on_border, seen = np.full(k + 1, 0.5), np.ones(k + 1)
+def _borders(pairs: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """Each class's border, per voxel of the image, from how often a neighbour is of another."""
+    n, own = len(fractions) + 1, pairs[::2, ::2, ::2]
+    parted, seen = np.zeros(n), np.zeros(n)
     is_volume = len(pairs) > 6  # a few slices may lie far apart
     for axis in np.flatnonzero(np.array(pairs.shape) > (1 if is_volume else np.inf, 1, 1)):
         beside = pairs[tuple(slice(int(one == axis), None, 2) for one in range(3))]
         for first, other in ((own, beside), (beside, own)):
-            seen += np.bincount(first[other > 0], minlength=k + 1)
-            on_border += np.bincount(first[(other > 0) & (other != first)], minlength=k + 1)
-    border = (on_border / seen)[1:]
-
-    centers = model._space.scaled(model.centers)
-    gaps = np.linalg.norm(centers[:, np.newaxis] - centers, axis=2) if k <= 64 else np.ones((k, k))
-    np.fill_diagonal(gaps, np.inf)
-    noise = model._space.unit * np.sqrt(model.inertia / max(model.n_pixels, 1)) or 1e-300
-    columns = (
-        1,
-        np.log(border),
-        np.log(fractions.clip(1e-3)),
-        np.log(np.clip(gaps.min(axis=1), noise, 30 * noise) / noise),
-        model.estimates.get("blur", 0),
-        np.log(border @ fractions + 1e-9),
-        (np.arange(k) > 0) & (np.arange(k) < k - 1),
-        is_volume,
-    )
-    return np.column_stack(np.broadcast_arrays(*columns))
+            seen += np.bincount(first[other > 0], minlength=n)
+            parted += np.bincount(first[(other > 0) & (other != first)], minlength=n)
+    # A class that the pairs have missed is all border. The factors are those of stereology.
+    return fractions * ((parted + (n > 2)) / (seen + 1))[1:] * (4 if is_volume else np.pi)

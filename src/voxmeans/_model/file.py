@@ -1,4 +1,4 @@
-"""The model file: versioned JSON, laid out as `_model_schema.py` says."""
+"""The model file: versioned JSON, laid out as `schema.py` says."""
 
 import json
 from collections.abc import Callable

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from voxmeans._intensity.doubt import UNBOUNDED
+
 Document = dict[str, Any]
 
 
@@ -23,7 +25,7 @@ def _intensities(adaptation: Document) -> Document:
     """Version 1 always deblurred, and kept the shading in the image's units."""
     sweeps, fields = adaptation["classifier"], adaptation["fields"]
     origin, whitening = np.array(sweeps["origin"], float), np.array(sweeps["whitening"], float)
-    gains = np.linalg.norm(whitening, axis=1)
+    gains, k = np.linalg.norm(whitening, axis=1), len(sweeps["classes"]["levels"])
     if not gains.all():
         raise ValueError("a scale is not above 0")
     low, high, pivots, slopes = (
@@ -52,4 +54,5 @@ def _intensities(adaptation: Document) -> Document:
         },
         "blur": adaptation["blur"],
         "noise": adaptation["noise"],
+        "doubt": {"edges": np.full((2, k), UNBOUNDED), "rivals": np.zeros((2, k))},
     }

@@ -18,6 +18,7 @@ from voxmeans._features.space import Space
 from voxmeans._intensity.classes import Cuts, Gaussians
 from voxmeans._intensity.classifier import Background, Intensities
 from voxmeans._intensity.deblurring import Deblurring
+from voxmeans._intensity.doubt import Doubt
 from voxmeans._intensity.projection import Projection
 from voxmeans._spatial.diffusion import Diffusion
 from voxmeans._spatial.relax import Strengths, WhitenedClasses
@@ -173,6 +174,7 @@ _CLASSIFIER = OneOf(
         classes=_CLASSES,
         blur=REAL,
         noise=REAL,
+        doubt=Nullable(Record(Doubt, edges=ARRAY, rivals=ARRAY)),
     ),
 )
 MODEL = Record(

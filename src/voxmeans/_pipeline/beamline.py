@@ -10,6 +10,9 @@ from voxmeans import ct, io
 from voxmeans._engine.arrays.kinds import Array, is_deferred
 from voxmeans._pipeline.messages import given
 from voxmeans._pipeline.resources import Scratch
+from voxmeans.ct._prepare import prepared as line_integrals
+from voxmeans.ct._sinogram import checked_sinogram
+from voxmeans.ct._tilt import upright
 from voxmeans.io._streaming import is_large
 from voxmeans.io._units import MILLIMETRES, standard_unit
 
@@ -81,9 +84,9 @@ def prepared(
         scratch.by_rows(sinogram) if is_streamed and sinogram.ndim == 3 else np.asarray(sinogram)
     )
     if projections.are_counts if values["counts"] is None else values["counts"]:
-        options = {"remove_stripes": values["remove_stripes"], "workers": values["workers"]}
-        sinogram, n_repaired = ct.prepare(
-            sinogram, projections.flats, projections.darks, **options, progress=progress
+        fields = projections.flats, projections.darks
+        sinogram, n_repaired, n_stripes = line_integrals(
+            sinogram, *fields, values["remove_stripes"], geometry, scratch.runner
         )
         if (
             values["counts"] is None
@@ -92,18 +95,24 @@ def prepared(
         ):
             raise ValueError(
                 "The detector's ends are bright, yet many values are not counts, so the "
-                "projections "
-                "look transposed; their axes must be (angle, [row,] column)."
+                "projections look transposed; their axes must be (angle, [row,] column)."
             )
         if is_deferred(sinogram):  # it is read several times
             sinogram = scratch.kept(sinogram.swapaxes(0, 1), "Preparing").swapaxes(0, 1)
         source = "air at the detector's end" if projections.flats is None else "the flats"
         notes.append(
             f"The projections are counts, corrected by {source}; {n_repaired} readings were "
-            "repaired."
+            f"repaired, and the stripes of {n_stripes} detector pixels removed."
         )
     else:
         notes.append("The projections are line integrals.")
+    if sinogram.ndim == 3:
+        stack, _ = checked_sinogram(sinogram, geometry, scratch.runner)
+        sinogram, tilt = upright(stack, geometry, scratch.runner)
+        if tilt:
+            notes.append(f"The axis was tilted by {tilt:.2f} degrees, which is corrected.")
+        if tilt and is_deferred(sinogram):
+            sinogram = scratch.kept(sinogram.swapaxes(0, 1), "Correcting the tilt").swapaxes(0, 1)
     if geometry.center is None:
         geometry = replace(
             geometry,

@@ -13,6 +13,8 @@ from voxmeans._engine.arrays.kinds import mapped, stacked
 from voxmeans._engine.axes import with_mask
 from voxmeans._pipeline.settings import Settings
 
+_FINEST_CLINICAL = 0.3  # mm
+
 
 def read(source: Path, settings: Settings) -> io.Scan:
     scan = io.read(source, lazy=True, **settings.read_options).with_channel_axis(
@@ -28,6 +30,11 @@ def read(source: Path, settings: Settings) -> io.Scan:
             parts = [stacked([one] * len(scan.data)) for one in parts]
         scan = replace(scan, mask=mapped(_inside, *parts, *[scan.mask] * (scan.mask is not None)))
     return scan.with_spacing(settings.spacing, settings.unit) if settings.spacing else scan
+
+
+def is_clinical(scan: io.Scan) -> bool:
+    """Whether it is placed in a patient's coordinates, with voxels too coarse to show pores."""
+    return scan.affine is not None and min(scan.spacing_mm or [0]) >= _FINEST_CLINICAL
 
 
 def _inside(*masks: np.ndarray) -> np.ndarray:

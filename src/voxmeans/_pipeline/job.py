@@ -157,7 +157,7 @@ def _measured(
             thickness=frame.thickness,
             slice_axis=outcome.slice_axis(frame),
             model=model,
-            find_sample=not settings.mask,
+            find_sample=not (settings.mask or inputs.is_clinical(frame)),
             channel_axis=frame.channel_axis,
             workers=settings.workers,
             progress=progress,

@@ -1,5 +1,6 @@
 """A specimen's outline, with its pores inside, so that the air about it is not porosity."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,6 @@ from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Box, Runner, box_at
 from voxmeans._engine.volume import Volume
 from voxmeans._region.coarse import Coarse
-from voxmeans._region.margins import Margins
 from voxmeans._region.padding import Padding
 
 _ON_THE_RIM = 0.25  # the solid's share of the rim, over its share of the image
@@ -16,8 +16,10 @@ _LEAST_SURROUNDINGS = 0.03  # of the image
 _WIDEST_PORE = 0.3  # of the specimen's width: a wider opening is a part of its shape
 _OPENNESS = 10.0  # times the squared porosity, by which an open material needs a wider ball
 _DENSE = 0.01  # a porosity at which a dent in the surface is more likely shape than pore
-_MARGIN = 0.2  # coarse cells by which the outline is drawn in, so that little air is caught
-_DENSE_MARGIN = 0.8  # a dense part has no pores to lose by that
+_DENSE_MARGIN = 0.8  # coarse cells by which a dense part's outline is drawn in, to catch no air
+_FACE = 0.1  # of the widest cross-section; so large a step between two layers is a flat face
+_N_LINES = 24
+_OF_A_PRISM = 0.7  # a ball fills two thirds of the cylinder about it
 
 
 @dataclass(frozen=True)
@@ -31,37 +33,78 @@ class Outline:
     def keeps(self, block: Block) -> np.ndarray:
         return self.inside(block.outer)
 
+    def snapped(self, lines: Sequence[np.ndarray]) -> "Outline":
+        """With each flat face moved to its very voxel, given the solid at `line_places`.
 
-def outline_of_labels(coarse: Coarse, grid: np.ndarray) -> tuple[Outline, int] | None:
-    """A specimen's outline in labels on a coarse grid, and the class that lies about it."""
+        The coarse grid's errors cancel over a curved surface, but not over a face along its layers.
+        """
+        places = [along.astype(np.float64) for along in self.coarse.places]
+        for axis, solid in enumerate(lines):
+            others, old = tuple({0, 1, 2} - {axis}), self.coarse.places[axis]
+            areas, steps = (self.depth > 0).sum(axis=others), np.abs(np.diff(solid.sum(others)))
+            for layer in np.flatnonzero(np.abs(np.diff(areas)) > _FACE * areas.max()):
+                between = steps[old[layer] : old[layer + 1]]
+                if 2 * between.max() > between.sum():
+                    places[axis][layer : layer + 2] = old[layer] + between.argmax() + np.arange(2)
+        return Outline(Coarse(tuple(places)), self.depth)
+
+
+def line_places(coarse: Coarse) -> list[list[np.ndarray]]:
+    """For each axis, a few whole lines of voxels along it. None if the grid has every voxel."""
+    few = [along[:: -(-len(along) // _N_LINES)] for along in coarse.places]
+    return [
+        [*few[:axis], np.arange(along[-1] + 1), *few[axis + 1 :]]
+        for axis, along in enumerate(coarse.places)
+        if coarse.stride > 1
+    ]
+
+
+def outline_of_labels(
+    coarse: Coarse, grid: np.ndarray, lines: Sequence[np.ndarray]
+) -> tuple[Outline, int] | None:
+    """A specimen's outline and the class about it, from labels on a coarse grid and its lines."""
     ground = int(np.bincount(grid[_sides(grid > 0)], minlength=1).argmax())
+    if _is_cut_out(grid > 0):
+        return None
     outline = _outline(coarse, (grid > 0) & (grid != ground), grid > 0)
-    return (outline, ground) if outline else None
+    solid = [(one > 0) & (one != ground) for one in lines]
+    return (outline.snapped(solid), ground) if outline else None
 
 
-def outline_of_image(
-    volume: Volume, padding: Padding | None, margins: Margins | None, runner: Runner
-) -> Outline | None:
+def outline_of_image(volume: Volume, padding: Padding | None, runner: Runner) -> Outline | None:
     from scipy import ndimage
 
     coarse = Coarse.of(volume.shape)
     block = volume.read_grid(coarse.places, runner)
     valid = np.ones(block.raw.shape[:3], bool) if block.valid is None else block.valid
-    valid = valid & ~padding.frame if padding else valid
-    valid = valid & margins.holds(np.ix_(*coarse.places)) if margins else valid
+    valid = valid & padding.kept if padding else valid
     rim = _sides(valid)
     if not rim.any():
         return None
-    ground = np.median(block.values[:, rim], axis=1).reshape(-1, 1, 1, 1)
-    offsets = np.where(valid, block.values - ground.astype(np.float64), 0)
+    ground = np.median(block.values[:, rim], axis=1).astype(np.float64).reshape(-1, 1, 1, 1)
+    offsets = np.where(valid, block.values - ground, 0)
     bound = np.quantile(np.abs(offsets), 0.99) or np.inf  # hot pixels
     smoothed = ndimage.uniform_filter(offsets.clip(-bound, bound), (1, 3, 3, 3))
     gaps = np.linalg.norm(smoothed, axis=0)
     beyond_noise = gaps[valid & (gaps > 5 * np.median(gaps[rim]))]
     if len(beyond_noise) == 0:
         return None
-    solid = valid & (gaps > max(np.median(beyond_noise) / 2, beyond_noise.min()))
-    return _outline(coarse, solid, valid)
+    cut = max(np.median(beyond_noise) / 2, beyond_noise.min())
+    # The smoothing only tells noise from solid. Alone, it would spread the solid by a cell.
+    solid = valid & (gaps > cut) & (np.linalg.norm(offsets, axis=0) > cut)
+    if not (outline := _outline(coarse, solid, valid)):
+        return None
+    lines = (volume.read_grid(tuple(places), runner).values for places in line_places(coarse))
+    return outline.snapped([np.linalg.norm(one - ground, axis=0) > cut for one in lines])
+
+
+def _is_cut_out(valid: np.ndarray) -> bool:
+    """Whether a volume was masked to an organ. A scanner's field is a prism along some axis."""
+    return all(valid.sum() < _OF_A_PRISM * _prism(valid, axis) for axis in range(3))
+
+
+def _prism(valid: np.ndarray, axis: int) -> int:
+    return int(valid.any(axis).sum() * valid.any(tuple({0, 1, 2} - {axis})).sum())
 
 
 def _rims(valid: np.ndarray) -> np.ndarray:
@@ -121,7 +164,7 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
         return Outline(coarse, inside - np.float32(0.5))
     # Averaged over three cells, a step climbs by a third in each.
     softened = ndimage.uniform_filter(inside.astype(np.float32), np.where(is_clear, 3, 1))
-    return Outline(coarse, softened - (0.5 + (_DENSE_MARGIN if is_dense else _MARGIN) / 3))
+    return Outline(coarse, softened - (0.5 + (_DENSE_MARGIN if is_dense else 0) / 3))
 
 
 def _closed(solid: np.ndarray, radius: float, is_clear: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,15 +1,17 @@
-"""Constant padding: a frame of one exact value about an image that is otherwise noisy."""
+"""Padding: one exact value that lies along the border of an image that is otherwise noisy."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import Runner
+from voxmeans._engine.boxes import Box, Runner, whole_box
 from voxmeans._engine.volume import Volume
 from voxmeans._region.coarse import Coarse, faces
+from voxmeans._region.margins import RAMP, find_margins, is_ramp, may_have_margins
 
-_WHOLE_FACE = 0.8  # a disc that touches a face leaves this much of it
+_ALONG_THE_BORDER = 10  # times the value's odds among the data. A clipped phase has about 1
+_LEAST_OF_THE_BORDER = 0.05
 _MOST_ENCLOSED = 0.25
 _FEW_PIECES = 4
 
@@ -17,73 +19,133 @@ _FEW_PIECES = 4
 @dataclass(frozen=True)
 class Padding:
     value: np.ndarray  # (channel,)
+    inside: Box  # between any straight margins
     coarse: Coarse
-    frame: np.ndarray  # on the coarse grid
-    near_frame: np.ndarray
+    frame: np.ndarray | None  # on the coarse grid: the padding of any other shape
+    near_frame: np.ndarray | None
 
     def keeps(self, block: Block) -> np.ndarray:
         """The voxels of a block that are not padding. The same value well inside is data."""
-        equal = (block.values == self.value.reshape(-1, 1, 1, 1)).all(axis=0)
-        return ~(equal & self.coarse.nearest(self.near_frame, block.outer))
+        kept = self._is_inside(np.ogrid[block.outer])
+        if self.near_frame is None:
+            return kept
+        equal = _equal(block.values, self.value)
+        return kept & ~(equal & self.coarse.nearest(self.near_frame, block.outer))
+
+    @property
+    def kept(self) -> np.ndarray:
+        """The same on the coarse grid."""
+        kept = self._is_inside(np.ix_(*self.coarse.places))
+        return kept if self.frame is None else kept & ~self.frame
+
+    def _is_inside(self, places: tuple[np.ndarray, ...]) -> np.ndarray:
+        z, y, x = (
+            (inner.start <= along) & (along < inner.stop)
+            for inner, along in zip(self.inside, places, strict=True)
+        )
+        return z & y & x
 
 
 def find_padding(volume: Volume, runner: Runner) -> Padding | None:
-    """Tell a frame from a clipped phase, whose patches are scattered all through the image."""
+    few = (
+        np.linspace(0, side - 1, min(side, most)).astype(np.intp)
+        for side, most in zip(volume.shape, (3, 32, 32), strict=True)
+    )
+    glance = volume.read_grid(tuple(few), runner).values
+    value, has_margins = _at_the_corners(glance), may_have_margins(glance)
+    if value is None and not has_margins:
+        return None
     coarse = Coarse.of(volume.shape)
-    z, y, x = coarse.places
-    ends = (z[[len(z) // 2]], y[:: max(len(y) - 1, 1)], x[:: max(len(x) - 1, 1)])
-    corners = volume.read_grid(ends, runner).raw.reshape(-1, volume.n_channels)
-    corners = corners[np.isfinite(corners).all(axis=1)]
-    corners = corners[np.lexsort(corners.T[::-1])]
-    counts = (corners[:, np.newaxis] == corners).all(axis=2).sum(axis=1)
-    if counts.max(initial=0) < 2:
-        return None
-    block = volume.read_grid(coarse.places, runner)
-    value, values = corners[counts.argmax()], block.values
-    equal = (values == value.reshape(-1, 1, 1, 1)).all(axis=0)
-    rest = ~equal if block.valid is None else ~equal & block.valid
-    if rest.sum() < 16 or not _is_noisy(values, rest):
-        return None
+    grid = volume.read_grid(coarse.places, runner)
+    margins = find_margins(volume, coarse, grid.values, runner) if has_margins else None
+    frame = None if value is None else _frame(volume, coarse, grid, value, runner)
+    if value is None or frame is None:
+        return margins and Padding(margins[1], margins[0], coarse, None, None)
 
-    others = values[:, rest]
-    if (others <= value[:, np.newaxis]).all():  # saturation
-        return None
-    low, high = np.quantile(others[0], [0, 0.5])
-    # No scanner measures a negative value far below all else; CT writes it for "outside".
-    if value.max() < 0 and low - value[0] > 0.2 * (high - low):
-        return Padding(value, coarse, equal, np.ones_like(equal))
+    from scipy import ndimage
 
-    enclosed = _enclosed(rest) & equal
-    is_cut_disc = counts.max() == 4 and enclosed.sum() < 0.02 * equal.sum() and equal.mean() > 0.01
-    if sum(face.mean() >= _WHOLE_FACE for face in faces(equal)) < 2 and not is_cut_disc:
+    inside = margins[0] if margins else whole_box(volume.shape)
+    return Padding(value, inside, coarse, frame, ndimage.maximum_filter(frame, 3))
+
+
+def _at_the_corners(values: np.ndarray) -> np.ndarray | None:
+    """A value that a corner of the middle slice shares with another, or with both neighbours."""
+    plane = values[:, values.shape[1] // 2]
+    if min(plane.shape[1:]) < 4:
+        return None
+    rows, columns = np.array([[0, 0, -1, -1], [0, -1, 0, -1]])
+    corners = plane[:, rows, columns]
+    beside = plane[:, 3 * rows + 1, columns], plane[:, rows, 3 * columns + 1]
+    counts = (corners[:, :, np.newaxis] == corners[:, np.newaxis]).all(axis=0).sum(axis=1)
+    counts = (counts + (corners == beside).all(axis=(0, 1))) * np.isfinite(corners).all(axis=0)
+    return corners[:, np.lexsort((*corners[::-1], -counts))[0]] if counts.max() > 1 else None
+
+
+def _frame(
+    volume: Volume, coarse: Coarse, grid: Block, value: np.ndarray, runner: Runner
+) -> np.ndarray | None:
+    equal = _equal(grid.values, value)
+    data = ~equal if grid.valid is None else ~equal & grid.valid
+    if data.sum() < 16 or not _is_noisy(grid.values, data):
         return None
 
     from scipy import ndimage
 
-    if not _is_in_few_components(rest):  # grains or cells on a clipped ground
-        return None
-    frame = ndimage.binary_propagation(equal & ~enclosed, mask=equal)
-    if (frame & enclosed).sum() > _MOST_ENCLOSED * frame.sum():
-        return None
+    among_data = _enclosed(data)
+    frame = ndimage.binary_propagation(equal & ~among_data, mask=equal)
     holes = equal & ~frame
-    if holes.mean() > 0.02 and _is_in_few_components(holes):  # a bore; clipped pores are many
-        frame = equal
-    return Padding(value, coarse, frame, ndimage.maximum_filter(frame, 3))
+    if holes.any() and _is_in_few_components(holes) and holes.mean() > 0.02:
+        frame, holes = equal, np.zeros_like(holes)  # a bore; clipped pores are many
+    elif (frame & among_data).sum() > _MOST_ENCLOSED * frame.sum():
+        return None
+    on_faces = np.sort([face.mean() for face in faces(equal)] or [0])
+    # A rod's ends, or the cut sides of a strip, need not be padded.
+    border, inner = on_faces[len(on_faces) // 2 :].mean(), holes[among_data].mean()
+    is_along = border * (1 - inner) > _ALONG_THE_BORDER * inner * (1 - border)
+    # Grains or cells on a clipped ground are many.
+    if not (is_along and border > _LEAST_OF_THE_BORDER and _is_in_few_components(data)):
+        return None
+    is_around = equal[len(equal) // 2][[0, 0, -1, -1], [0, -1, 0, -1]].all()
+    return frame if is_around or not _fades(volume, coarse, value, runner) else None
 
 
-def _is_noisy(values: np.ndarray, rest: np.ndarray) -> bool:
+def _fades(volume: Volume, coarse: Coarse, value: np.ndarray, runner: Runner) -> bool:
+    """Whether the data nears the value by degrees, as it nears a saturated phase."""
+    z, y, x = (along[:: len(along) // 32 + 1] for along in coarse.places)
+    runs = []
+    for axis, places in (
+        (2, (y, np.arange(volume.shape[2]))),
+        (1, (np.arange(volume.shape[1]), x)),
+    ):
+        values = volume.read_grid((z[[len(z) // 2]], *places), runner).values
+        for lines in (turned := values.swapaxes(1 + axis, 3), turned[..., ::-1]):
+            windows = np.lib.stride_tricks.sliding_window_view(
+                lines, min(2 * RAMP, lines.shape[3]), 3
+            )
+            equal = (windows.T == value).all(axis=-1).T
+            starts = equal[..., :RAMP].all(axis=-1) & ~equal[..., RAMP:].any(axis=-1)
+            runs += [windows[:, starts, RAMP:]] * (windows.shape[-1] == 2 * RAMP)
+    layers = np.concatenate(runs, axis=1).transpose(2, 0, 1)[..., np.newaxis] if runs else None
+    return layers is None or not layers.size or is_ramp(layers, value)
+
+
+def _equal(values: np.ndarray, value: np.ndarray) -> np.ndarray:
+    return (values == value.reshape(-1, 1, 1, 1)).all(axis=0)
+
+
+def _is_noisy(values: np.ndarray, data: np.ndarray) -> bool:
     """In a drawing, a constant ground is a class like any other."""
-    both = rest[..., 1:] & rest[..., :-1]
+    both = data[..., 1:] & data[..., :-1]
     differ = (values[..., 1:] != values[..., :-1]).any(axis=0)
-    return differ[both].sum() > 0.5 * both.sum() and len(np.unique(values[0][rest])) > 8
+    return differ[both].sum() > 0.5 * both.sum() and len(np.unique(values[0][data])) > 8
 
 
-def _enclosed(rest: np.ndarray) -> np.ndarray:
+def _enclosed(data: np.ndarray) -> np.ndarray:
     """Whether there is data to both sides, along both axes of a slice."""
-    enclosed = np.ones(rest.shape, bool)
+    enclosed = np.ones(data.shape, bool)
     for axis in (1, 2):
-        enclosed &= np.maximum.accumulate(rest, axis)
-        enclosed &= np.flip(np.maximum.accumulate(np.flip(rest, axis), axis), axis)
+        enclosed &= np.maximum.accumulate(data, axis)
+        enclosed &= np.flip(np.maximum.accumulate(np.flip(data, axis), axis), axis)
     return enclosed
 
 

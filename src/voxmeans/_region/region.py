@@ -6,7 +6,6 @@ from voxmeans._base.checks import one_of
 from voxmeans._engine.axes import ChannelAxis
 from voxmeans._engine.boxes import Runner
 from voxmeans._engine.volume import Volume
-from voxmeans._region.margins import find_margins
 from voxmeans._region.outline import outline_of_image
 from voxmeans._region.padding import find_padding
 
@@ -23,19 +22,15 @@ def open_region(
     is_sample = isinstance(mask, str) and bool(one_of("mask, if not an array,", mask, ["sample"]))
     given = None if is_sample else mask
     volume = Volume(image, mask=given, spacing=spacing, channel_axis=channel_axis)
-    padding = margins = None
-    if skip_padding and given is None:
-        padding, margins = find_padding(volume, runner), find_margins(volume, runner)
-    for blank in (padding, margins):
-        volume = volume.keeping(blank.keeps) if blank else volume
+    padding = find_padding(volume, runner) if skip_padding and given is None else None
+    volume = volume.keeping(padding.keeps) if padding else volume
     if is_sample:
-        outline = outline_of_image(volume, padding, margins, runner)
+        outline = outline_of_image(volume, padding, runner)
         # A specimen that was cut out of its air is already alone.
-        if not (outline or padding or margins):
+        if not (outline or padding):
             raise ValueError(
                 'mask="sample" needs a specimen with air about it, but no outline was found; '
                 "leave the mask out to segment the whole image."
             )
         volume = volume.keeping(outline.keeps) if outline else volume
-    found = padding or margins
-    return volume, tuple(map(float, found.value)) if found else None
+    return volume, tuple(map(float, padding.value)) if padding else None

@@ -28,7 +28,8 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
         ("mean", "Mean", number),
         ("std", "Std", number),
     ]
-    measured = {key for row in rows for key in row} | {"label", "count", "fraction"}
+    measured = {key for row in rows for key, value in row.items() if value is not None}
+    measured |= {"label", "count", "fraction"}
     shown = [column for column in columns if column[0] in measured]
     return [heading for _, heading, _ in shown], [
         ["-" if row.get(key) is None else text(row[key]) for key, _, text in shown] for row in rows

@@ -17,6 +17,7 @@ from voxmeans.ct._beams import Geometry
 from voxmeans.ct._center import center_of, is_truncated
 from voxmeans.ct._projector import Projector
 from voxmeans.ct._sinogram import checked_sinogram
+from voxmeans.ct._tilt import upright
 
 MAX_SIZE = 16384
 
@@ -42,6 +43,9 @@ class Acquisition:
         runner: Runner,
     ) -> "Acquisition":
         stack, mean = checked_sinogram(sinogram, geometry, runner)
+        stack, tilt = upright(stack, geometry, runner)
+        if tilt:
+            stack, mean = checked_sinogram(stack, geometry, runner)
         width, is_cut_off = stack.shape[2], is_truncated(stack, runner)
         if geometry.center is None:
             geometry = replace(geometry, center=center_of(mean, geometry, is_cut_off))

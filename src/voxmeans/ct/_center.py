@@ -49,10 +49,18 @@ def find_center(
 
 def center_of(sinogram: np.ndarray, geometry: Geometry, is_cut_off: bool) -> float:
     """From the mean of the rows."""
+    center, doubt = estimate_center(sinogram, geometry, is_cut_off)
+    middle = (sinogram.shape[1] - 1) / 2
+    return middle if abs(center - middle) < max(_SNAP, 2 * doubt) else center
+
+
+def estimate_center(
+    sinogram: np.ndarray, geometry: Geometry, is_cut_off: bool
+) -> tuple[float, float]:
+    """The axis of one row, and its standard error where that is known."""
     width, coverage = sinogram.shape[1], Coverage.of(geometry.angles_deg)
-    middle = (width - 1) / 2
     if len(sinogram) < 4 or width < 4 * EDGE or np.ptp(sinogram) == 0:
-        return middle
+        return (width - 1) / 2, 0.0
     if not is_cut_off:
         center, doubt = _from_centers_of_mass(sinogram, geometry, coverage)
     elif coverage.arc == 360:  # over a full turn, each ray is measured from both sides
@@ -60,11 +68,7 @@ def center_of(sinogram: np.ndarray, geometry: Geometry, is_cut_off: bool) -> flo
         center, doubt = _mirror_axis(profile, profile), 0.0
     else:
         center, doubt = _from_the_seam(sinogram, geometry, coverage), 0.0
-    return (
-        middle
-        if abs(center - middle) < max(_SNAP, 2 * doubt)
-        else float(np.clip(center, 0, width - 1))
-    )
+    return float(np.clip(center, 0, width - 1)), doubt
 
 
 def is_truncated(stack: Array, runner: Runner) -> bool:

@@ -1,21 +1,28 @@
 """From detector counts to line integrals."""
 
 import math
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 
 from voxmeans._engine.arrays.kinds import Array, as_array
 from voxmeans._engine.arrays.passes import each_box
 from voxmeans._engine.arrays.recipe import Recipe
 from voxmeans._engine.boxes import Box, Progress, Runner, Workers, tiles
+from voxmeans.ct._beams import Geometry, ParallelBeam
+from voxmeans.ct._center import center_of, is_truncated
 from voxmeans.ct._sinogram import EDGE, spread_part
+from voxmeans.ct._stripes import LEAST_VIEWS, find_stripes, stand_out
 
 _BLOCK_SIZE = 1 << 20
-_BANDS = 8
-_STRIPE_WINDOW = 9  # columns; it removes stripes up to half as wide
-_LEAST_VIEWS = 60  # with fewer, the object itself can look like a stripe
+
+
+class Prepared(NamedTuple):
+    sinogram: Array
+    n_repaired: int
+    n_stripes: int  # detector pixels whose offset stood out
 
 
 def prepare(
@@ -24,6 +31,7 @@ def prepare(
     darks: ArrayLike | None = None,
     *,
     remove_stripes: bool = True,
+    geometry: Geometry | None = None,
     workers: Workers = None,
     progress: Progress | None = None,
 ) -> tuple[Array, int]:
@@ -39,7 +47,10 @@ def prepare(
         With the beam on and no object, and with the beam off. With no flats, the brighter end of
         the detector is taken to see air.
     remove_stripes : bool
-        Stripes, from faulty detector pixels, become rings. It needs 60 views to tell them.
+        Stripes, from faulty detector pixels, become rings. It needs 60 views to tell them. What is
+        symmetric about the axis, such as a wire or a tube, is spared.
+    geometry : ParallelBeam or FanBeam, optional
+        For finding that axis. By default, the views are taken to span half a turn or a whole one.
     workers, progress
         As for `voxmeans.fit`.
 
@@ -56,6 +67,17 @@ def prepare(
     >>> sinogram.astype(float).round(2).tolist(), n_repaired
     ([[0.0, 0.0, 0.0, 2.3]], 1)
     """
+    return prepared(counts, flats, darks, remove_stripes, geometry, Runner(workers, progress))[:2]
+
+
+def prepared(
+    counts: ArrayLike,
+    flats: ArrayLike | None,
+    darks: ArrayLike | None,
+    remove_stripes: bool,
+    geometry: Geometry | None,
+    runner: Runner,
+) -> Prepared:
     readings = as_array(counts)
     if readings.dtype.kind not in "iuf" or readings.ndim not in (2, 3) or readings.size == 0:
         raise ValueError(
@@ -63,33 +85,32 @@ def prepare(
             f"shape {readings.shape}."
         )
     stack = readings if readings.ndim == 3 else readings[:, np.newaxis]
-    runner = Runner(workers, progress)
     dark = (
         np.zeros(stack.shape[1:], np.float32)
         if darks is None
         else _field("darks", darks, stack, runner)
     )
     full = (_air(stack, runner) if flats is None else _field("flats", flats, stack, runner)) - dark
-    by_row, has_stripes = stack.swapaxes(0, 1), remove_stripes and len(stack) >= _LEAST_VIEWS
+    by_row, has_stripes = stack.swapaxes(0, 1), remove_stripes and len(stack) >= LEAST_VIEWS
 
-    def count_unsound(box: Box, rows: np.ndarray) -> int:
-        signal, beam = rows - dark[box][:, np.newaxis], full[box][:, np.newaxis]
-        return int(
-            rows.size
-            - np.count_nonzero((signal > 0) & (signal < np.inf) & (beam > 0) & (beam < np.inf))
-        )
+    def integrals_of(row: int, views: np.ndarray) -> tuple[np.ndarray, int]:
+        with np.errstate(all="ignore"):
+            integrals = (np.log(full[row]) - np.log(views - dark[row])).astype(np.float32)
+        n_unsound = integrals.size - np.count_nonzero(np.isfinite(integrals))
+        _repair(integrals)
+        return integrals, int(n_unsound)
+
+    def inspect(box: Box, rows: np.ndarray) -> tuple[int, np.ndarray]:
+        integrals, n_unsound = integrals_of(box[0].start, rows[0])
+        if not has_stripes:
+            return n_unsound, np.zeros(rows.shape[2], np.float32)
+        return n_unsound, find_stripes(integrals, _axis_of(integrals, geometry))
 
     def fill(box: Box, out: np.ndarray, rows: np.ndarray) -> None:
-        (integrals,) = out
-        with np.errstate(all="ignore"):
-            integrals[:] = np.log(full[box]) - np.log(rows[0] - dark[box])
-        _repair(integrals)
-        if has_stripes:
-            integrals -= _stripes(integrals)
+        out[0] = integrals_of(box[0].start, rows[0])[0] - stripes[box]
 
-    n_repaired = sum(
-        each_box(count_unsound, [by_row], tiles(by_row.shape[:1], (1,)), runner, "Checking")
-    )
+    found = list(each_box(inspect, [by_row], tiles(by_row.shape[:1], (1,)), runner, "Checking"))
+    n_repaired, stripes = sum(n for n, _ in found), np.array([one for _, one in found])
     if n_repaired > stack.size / 2:
         raise ValueError(
             "Most counts, or most of the flat field, are not above the dark field; check that "
@@ -97,7 +118,19 @@ def prepare(
         )
     recipe = Recipe(fill, by_row.shape, np.dtype(np.float32), (1,), lambda box: box)
     sinogram = recipe.applied([by_row], runner, "Preparing")
-    return sinogram.swapaxes(0, 1) if readings.ndim == 3 else sinogram[0], n_repaired
+    sinogram = sinogram.swapaxes(0, 1) if readings.ndim == 3 else sinogram[0]
+    return Prepared(sinogram, n_repaired, int(stand_out(stripes).sum()))
+
+
+def _axis_of(integrals: np.ndarray, geometry: Geometry | None) -> float | None:
+    """Each row has its own, since the axis may be tilted."""
+    n_views = len(integrals)
+    if geometry is None or len(geometry.angles_deg) != n_views:
+        last, halfway = (np.abs(integrals[at] - integrals[0]).sum() for at in (-1, n_views // 2))
+        geometry = ParallelBeam(np.arange(n_views) * (360 if 2 * last < halfway else 180) / n_views)
+    with suppress(ValueError):
+        return center_of(integrals, geometry, is_truncated(integrals[:, np.newaxis], Runner(1)))
+    return geometry.center
 
 
 def _field(name: str, given: ArrayLike, stack: Array, runner: Runner) -> np.ndarray:
@@ -138,20 +171,3 @@ def _repair(integrals: np.ndarray) -> None:
         for line in np.flatnonzero(sound.any(axis=1) & ~sound.all(axis=1)):
             lines[line] = np.interp(places, places[sound[line]], lines[line, sound[line]])
     integrals[~np.isfinite(integrals)] = 0
-
-
-def _stripes(integrals: np.ndarray) -> np.ndarray:
-    """Sorted along the angles, the object is smooth from column to column, and a stripe is not.
-
-    After Vo, Atwood and Drakopoulos, "Superior techniques for eliminating ring artifacts in X-ray
-    micro-tomography".
-    """
-    bands = np.array(
-        [band.mean(axis=0) for band in np.array_split(np.sort(integrals, axis=0), _BANDS)]
-    )
-    # A median follows a slope exactly, and so would keep a stripe that is smaller than the slope.
-    slopes = ndimage.median_filter(np.diff(bands, axis=1), (1, _STRIPE_WINDOW), mode="nearest")
-    rest = bands - np.cumsum(np.pad(slopes, [(0, 0), (1, 0)]), axis=1)
-    return np.median(
-        rest - ndimage.median_filter(rest, (1, _STRIPE_WINDOW), mode="nearest"), axis=0
-    )

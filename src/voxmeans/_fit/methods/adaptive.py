@@ -11,6 +11,7 @@ from voxmeans._fit.summary import dark_to_bright
 from voxmeans._intensity.classes import Classes, Cuts
 from voxmeans._intensity.classifier import Background, Intensities
 from voxmeans._intensity.deblurring import Deblurring
+from voxmeans._intensity.doubt import Doubt
 from voxmeans._intensity.even_phases import fit_phases
 from voxmeans._intensity.overrides import Overrides
 from voxmeans._intensity.proposals import levels_of
@@ -52,9 +53,10 @@ def _fit_intensities(problem: Problem) -> Model:
 
     projection, space = survey.projection, problem.value_space
     centers = projection.origin + levels @ projection.loadings
+    doubt = Doubt.of(answer, search.compared(len(levels)))
     if not isinstance(classes, Cuts):
         order = dark_to_bright(space, centers, lambda: problem.summary)
-        centers, classes = centers[order], classes.reordered(order)
+        centers, classes, doubt = centers[order], classes.reordered(order), doubt.reordered(order)
     variances = np.einsum(
         "ac,ab,bc->c", projection.loadings, even.phases.covariance, projection.loadings
     )
@@ -66,6 +68,7 @@ def _fit_intensities(problem: Problem) -> Model:
         classes,
         max(even.phases.blur),
         options.overrides.noise or float(np.sqrt(variances.mean())),
+        doubt if problem.is_intensity and (even.is_even or len(survey.planes) == 1) else None,
     )
     n_pixels = survey.tiles.n_pixels
     inertia = space.natural_error(n_pixels * float(variances @ space.gain**2))
