@@ -14,7 +14,7 @@ from voxmeans._texture.student_t import Textures
 
 _PAIRS = 1 << 16
 _HALF_RISE = 1.28  # standard deviations of a blur, from an edge's middle to 90% of its height
-_HALF_VOXEL = 0.5
+_ONE_VOXEL = 1.0  # where no blur was measured
 _OF_A_WINDOW = 0.5  # the part of its radius by which a window can misplace a border
 
 
@@ -44,9 +44,9 @@ def margins(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarra
         assert space.texture
         shift = max(space.texture.bank.size)  # the cell that one verdict is for
     elif reaches := [one.reach for one in space.features if hasattr(one, "reach")]:
-        shift = _HALF_VOXEL + _OF_A_WINDOW * max(reaches) / min(space.spacing or (1,))
+        shift = _ONE_VOXEL + _OF_A_WINDOW * max(reaches) / min(space.spacing or (1,))
     else:
-        shift = _HALF_VOXEL if space.is_one_value else np.nan
+        shift = _ONE_VOXEL if space.is_one_value else np.nan
     return np.tile(borders * shift, (2, 1))
 
 

@@ -122,7 +122,7 @@ def _fades(volume: Volume, coarse: Coarse, value: np.ndarray, runner: Runner) ->
             windows = np.lib.stride_tricks.sliding_window_view(
                 lines, min(2 * RAMP, lines.shape[3]), 3
             )
-            equal = (windows.T == value).all(axis=-1).T
+            equal = (value == windows.T).all(axis=-1).T
             starts = equal[..., :RAMP].all(axis=-1) & ~equal[..., RAMP:].any(axis=-1)
             runs += [windows[:, starts, RAMP:]] * (windows.shape[-1] == 2 * RAMP)
     layers = np.concatenate(runs, axis=1).transpose(2, 0, 1)[..., np.newaxis] if runs else None
