@@ -42,7 +42,7 @@ def margins(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarra
         return moved + own.doubt.rivals * unit
     if isinstance(own, Textures):
         assert space.texture
-        shift = max(space.texture.bank.size)  # the cell that one verdict is for
+        shift = float(max(space.texture.bank.size))  # the cell that one verdict is for
     elif reaches := [one.reach for one in space.features if hasattr(one, "reach")]:
         shift = _ONE_VOXEL + _OF_A_WINDOW * max(reaches) / min(space.spacing or (1,))
     else:
