@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs bench tune-check
+.PHONY: demo test test-oldest lint docs bench tune-check
 
 demo: $(VENV)/.has-all
 	mkdir -p demo
@@ -14,6 +14,14 @@ demo: $(VENV)/.has-all
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# The file tests again, with each library at the lowest version that pyproject.toml allows.
+test-oldest:
+	$(PYTHON) -m venv $(VENV)-oldest
+	sed -n '/^dependencies/,/^all =/p' pyproject.toml | grep -oE '[A-Za-z0-9-]+(\[[a-z,]+\])?>=[0-9.]+' \
+		| sed -E 's/\[.*\]//; s/>=/==/' > $(VENV)-oldest/pins.txt
+	$(VENV)-oldest/bin/pip install -q -c $(VENV)-oldest/pins.txt -e ".[all]" hypothesis pytest pytest-xdist
+	$(VENV)-oldest/bin/pytest -q -n 2 tests/io
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -44,3 +44,29 @@ def test_kernels_run_and_are_cached_if_numba_drops_a_private_name(tmp_path):
     for _ in range(2):
         run(dropped + SCRIPT, NUMBA_CACHE_DIR=str(tmp_path))
     assert list(tmp_path.rglob("*.nbi"))
+
+
+def test_it_runs_with_numbas_compiler_switched_off(tmp_path):
+    script = "import voxmeans; voxmeans.segment([range(30)], 2, features='mean'); " + SCRIPT
+    run(script, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path))
+
+
+def test_another_processor_or_other_source_never_shares_a_cache_file(tmp_path):
+    def new_files(script=SCRIPT, **environment):
+        before = set(tmp_path.rglob("*.nbi"))
+        run(script, NUMBA_CACHE_DIR=str(tmp_path), **environment)
+        return len(set(tmp_path.rglob("*.nbi")) - before)
+
+    upgraded = "import voxmeans._base.jit as jit; files = jit._source_files()[1:]; "
+    upgraded += "jit._source_files = lambda: files; "
+    n_kernels = new_files()
+    assert new_files() == 0
+    assert new_files(NUMBA_CPU_NAME="generic") == new_files(upgraded + SCRIPT) == n_kernels > 0
+
+
+def test_dask_with_array_expressions():
+    lazy = "dask.array.from_array(numpy.array([[1, 2, 9]]), 2)"
+    script = "import dask.array, numpy, voxmeans; "
+    script += f"labels = voxmeans.segment({lazy}[:, ::1] + 1, 2); voxmeans.measure(labels); "
+    script += "print(labels.compute().tolist())"
+    run(script, DASK_ARRAY__QUERY_PLANNING="True")

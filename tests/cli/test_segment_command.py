@@ -43,7 +43,7 @@ def test_a_saved_model_and_a_mask(run):
 
 
 def test_spacing_reaches_the_table_and_the_output(run):
-    assert "Volume (um^3)" in run("segment rock.tif -o a.nii -k 2 --spacing 2,1,1 --unit um").out
+    assert "Volume (um³)" in run("segment rock.tif -o a.nii -k 2 --spacing 2,1,1 --unit um").out
     assert (io.read("a.nii").spacing, io.read("a.nii").unit) == ((2, 1, 1), "um")
 
 

@@ -6,6 +6,8 @@ import pytest
 
 import voxmeans
 from voxmeans import ct
+from voxmeans._engine.boxes import Runner
+from voxmeans.ct._tilt import upright
 
 DISC = ct.phantoms.Discs([(0, 0, 0.3, 1.0)])
 SMALL = ct.phantoms.Discs([(0.03, -0.02, 0.2, 3.0), (0.1, 0.05, 0.05, 3.0), (-0.05, 0, 0.04, -3.0)])
@@ -175,3 +177,10 @@ def test_a_tilted_axis_is_corrected(degrees):
 
     found, truth = reconstructed(np.radians(degrees))[5:20], reconstructed(0)[5:20]
     assert 2 * (found & truth).sum() / (found.sum() + truth.sum()) > 0.97
+
+
+def test_a_drifting_flat_field_is_no_tilt():
+    geometry = ct.ParallelBeam(np.arange(90) * 2)
+    disc = ct.phantoms.Discs([(3, 0, 45, 0.002)]).sinogram(geometry, 128)
+    v, u = np.ogrid[-1:1:128j, -1:1:128j]
+    assert upright(disc[:, np.newaxis] + 0.02 * u * v, geometry, Runner())[1] == 0

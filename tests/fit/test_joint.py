@@ -3,6 +3,7 @@ import pytest
 
 import voxmeans
 from voxmeans._base.choices import METHODS
+from voxmeans._fit import joint
 
 
 def stripes(rng, levels, shape):
@@ -36,3 +37,11 @@ def test_unlike_images_are_refused(rng):
         voxmeans.fit_jointly([rng.random((9, 9)), rng.random((9, 9, 9))], 2)
     with pytest.raises(ValueError, match="empty"):
         voxmeans.fit_jointly([], 2)
+
+
+def test_the_work_of_a_joint_fit_grows_with_the_number_of_images(rng, monkeypatch):
+    calls, within = [], joint._within
+    monkeypatch.setattr(joint, "_within", lambda *given: calls.append(1) or within(*given))
+    monkeypatch.setattr(joint, "_VOXELS", 2000)
+    voxmeans.fit_jointly(rng.integers(0, 255, (300, 16, 16)), 3, method="kmeans")
+    assert len(calls) < 5 * 300

@@ -254,3 +254,54 @@ def test_dicom_names_its_extra(tmp_path, save_series, monkeypatch):
     with pytest.raises(ImportError, match=r'pip install ".\[dicom\]"'):
         io.read(tmp_path)
     assert io.default_suffix(tmp_path) == ".nii.gz"
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        [{"MREchoSequence": item(EffectiveEchoTime=time)} for time in (5, 9)],
+        [
+            {"MRImageFrameTypeSequence": item(ComplexImageComponent=one)}
+            for one in ("MAGNITUDE", "PHASE")
+        ],
+    ],
+)
+def test_the_contrasts_of_one_enhanced_file_are_series(tmp_path, save_dicom, groups):
+    frames = [
+        item(PlanePositionSequence=item(ImagePositionPatient=[0, 0, n // 2]), **groups[n % 2])[0]
+        for n in range(4)
+    ]
+    path = save_dicom(tmp_path / "a.dcm", VOLUME, None, PerFrameFunctionalGroupsSequence=frames)
+    assert_array_equal(io.read(path, series=2).data, VOLUME[1::2])
+
+
+def test_time_points_may_differ_by_rounding(tmp_path, save_series):
+    for time in range(2):
+        heights = np.arange(4) * 2 + time * 0.001
+        save_series(tmp_path, VOLUME + time, heights, prefix=f"T{time}_", TriggerTime=time)
+    assert_array_equal(io.read(tmp_path).data, [VOLUME, VOLUME + 1])
+
+
+def test_missing_slices_are_named(tmp_path, save_series):
+    save_series(tmp_path, np.concatenate([VOLUME] * 3))
+    for number in range(5, 9):
+        (tmp_path / f"I{number}").unlink()
+    with pytest.raises(ValueError, match=r"4 slice\(s\) are missing between I9 and I4"):
+        io.read(tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["", "DATA/S1"])
+def test_a_dicomdir_and_a_spectrum_are_passed_over(tmp_path, save_series, save_dicom, folder):
+    save_series(tmp_path / folder, VOLUME)
+    save_dicom(tmp_path / "DICOMDIR", VOLUME[0], SOPClassUID=uid.MediaStorageDirectoryStorage)
+    save_dicom(tmp_path / folder / "I9", VOLUME[0], SOPClassUID=uid.MRSpectroscopyStorage)
+    for path in (tmp_path, tmp_path / "DICOMDIR"):
+        assert_array_equal(io.read(path).data, VOLUME)
+
+
+def test_a_damaged_tag_is_not_quoted(tmp_path, save_dicom):
+    path = save_dicom(tmp_path / "a.dcm", VOLUME[0], PixelSpacing=[0.123456, 0.5])
+    path.write_bytes(path.read_bytes().replace(b"0.123456", b"Doe^Jane"))
+    with pytest.raises(ValueError, match="damaged") as caught:
+        io.read(path)
+    assert "Jane" not in f"{caught.value} {caught.value.__cause__}"

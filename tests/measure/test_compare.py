@@ -30,3 +30,11 @@ def test_an_image_or_another_shape_is_refused(rng):
         voxmeans.compare(np.arange(9000), np.ones(9000))
     with pytest.raises(ValueError, match="shape"):
         voxmeans.compare(np.ones(9), np.ones(8))
+
+
+def test_zero_is_a_class_where_it_plainly_is_one(rng):
+    labels = rng.integers(0, 4, (20, 20))
+    assert voxmeans.compare(labels, labels + 1).error == 0
+    mask, other = labels > 2, labels > 2
+    other[0] = ~other[0]
+    assert voxmeans.compare(mask, other * 255).error == 0.05

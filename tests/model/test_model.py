@@ -84,3 +84,12 @@ def test_far_values_on_the_same_scale_are_accepted(rng):
     with_air[np.pad(tissue, 40) == 0] -= 1000
     assert (model.predict(with_air)[:30] == 1).all()
     assert voxmeans.fit_jointly([rng.random((60, 60)) / 10, tissue * 9], 3).n_clusters == 3
+
+
+def test_a_spacing_in_another_unit_is_converted(rng, tmp_path):
+    image = rng.normal(np.repeat([0, 1], 30), 1, (40, 60))
+    voxmeans.fit(image, 2, features="mean", spacing=2, unit="micron").save(tmp_path / "m.json")
+    model = voxmeans.Model.load(tmp_path / "m.json")
+    expected = model.predict(image, spacing=4)
+    assert model.unit == "um"
+    assert np.array_equal(model.predict(image, spacing=0.004, unit="mm"), expected)

@@ -210,3 +210,21 @@ def test_an_information_bar_may_stop_short_of_the_last_row(rng):
     image[350:381, 1:-1] = 255
     image[358:366, 30:400] *= rng.random((8, 370)) > 0.3
     assert np.array_equal(voxmeans.segment(image, 2).any(axis=1), np.arange(384) < 350)
+
+
+def scanned(rng, solid):
+    return rng.normal(ndimage.gaussian_filter(np.where(solid, 180.0, 50), 0.7), 8)
+
+
+@pytest.mark.parametrize("mask", [None, "sample"])
+@pytest.mark.parametrize(("form", "porosity"), [("small", 0.2), ("tube", 0.1), ("small", 0)])
+def test_the_pores_of_a_specimen_in_much_air(rng, form, porosity, mask):
+    shape = (32, 160, 160)
+    specimen = radius(shape) < 0.62 if form == "small" else np.abs(radius(shape) - 0.65) < 0.17
+    field = ndimage.gaussian_filter(rng.normal(size=shape), 2)
+    image = scanned(rng, specimen & (field >= np.quantile(field[specimen], porosity)))
+    labels, model = voxmeans.segment(image, 2, mask=mask, return_model=True)
+    pores = voxmeans.measure(labels, model=model, find_sample=not mask)[0]
+    found = pores["fraction" if mask else "sample_fraction"]
+    assert found == pytest.approx(porosity, abs=0.015 if porosity else 0.001)
+    assert pores["fraction_high" if mask else "sample_high"] < found + 0.1

@@ -7,8 +7,8 @@ from voxmeans._report.table import table
 def test_only_what_was_measured_has_a_column():
     row = {"label": 1, "count": 30, "fraction": 0.75, "volume": 1234567.8, "mean": [1.5, None]}
     assert table({"unit": "mm", "classes": [row]}) == (
-        ["Label", "Count", "Fraction", "Volume (mm^3)", "Mean"],
-        [["1", "30", "75.000%", "1234568", "1.5, -"]],
+        ["Label", "Count", "Fraction", "Volume (mL)", "Mean"],
+        [["1", "30", "75.000%", "1234.6", "1.5, -"]],
     )
 
 

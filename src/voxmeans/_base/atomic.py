@@ -1,13 +1,17 @@
 """Write a file whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 EXISTS = (
     "it already exists; choose another name, or pass overwrite=True (--force on the command line)."
 )
+
+_group: ContextVar[ExitStack | None] = ContextVar("group", default=None)
 
 
 def check_folder(path: Path) -> None:
@@ -73,11 +77,37 @@ def atomic_path(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[Pa
     check_destination(path, overwrite=overwrite)
     # Not tempfile, whose files only their owner can read. Writers go by the end of the name.
     temporary = path.with_name(f".{os.urandom(8).hex()}.{path.name[-32:]}")
-    try:
+    with ExitStack() as own:
+        own.callback(temporary.unlink, missing_ok=True)
         with worded(path):
             yield temporary
-            # Another process may have taken the name during a long write.
-            check_destination(path, overwrite=overwrite)
-            temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+        own.enter_context(_renamed_on_success(temporary, path, overwrite))
+        if (group := _group.get()) is not None:
+            group.push(own.pop_all())
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """What `atomic_path` writes in here gets its name only at the end, if all went well."""
+    with ExitStack() as group:
+        token = _group.set(group)
+        try:
+            yield
+        finally:
+            _group.reset(token)
+
+
+def keep_mode(old: Path, new: Path) -> None:
+    """A file that only its owner could read must not be replaced by a public one."""
+    if old.exists():
+        shutil.copymode(old, new)
+
+
+@contextmanager
+def _renamed_on_success(temporary: Path, path: Path, overwrite: bool) -> Iterator[None]:
+    yield
+    with worded(path):
+        # Another process may have taken the name during a long write.
+        check_destination(path, overwrite=overwrite)
+        keep_mode(path, temporary)
+        temporary.replace(path)

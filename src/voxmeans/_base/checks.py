@@ -7,6 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from voxmeans._base.choices import MAX_CLUSTERS
+from voxmeans._base.units import MILLIMETRES, standard_unit
 
 Seed = int | np.random.Generator | None
 
@@ -64,3 +65,7 @@ def require_distinct(n_distinct: int, k: int, subject: str, noun: str) -> None:
             f"{subject} only {n_distinct} distinct {noun}{plural}, too few for "
             f"{k} classes; set n_clusters to {n_distinct}{fewer}."
         )
+
+
+def check_unit(spelling: str | None) -> str | None:
+    return None if spelling is None else one_of("unit", standard_unit(spelling), MILLIMETRES)

@@ -1,42 +1,59 @@
 """The only place with Numba options."""
 
+import hashlib
 import pickle
 import threading
 import types
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import binding as llvm
+from numba.core import codegen, event
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _COMPILING = threading.RLock()
 
 
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """Vector lanes exist only as machine code, so NUMBA_DISABLE_JIT cannot apply to ours."""
+    config: Any = numba.config
+    with _COMPILING:
+        before, config.DISABLE_JIT = config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = before
+
+
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function for kernels to call."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return numba.njit(function, fastmath={"contract"}, **options)
+    with _compiling():
+        return numba.njit(function, fastmath={"contract"}, **options)
 
 
-def _borrowed_files(function: Callable[..., Any]) -> set[str]:
-    """The files of the helpers that a function calls, directly or not."""
-    used = (function.__globals__.get(name, name) for name in function.__code__.co_names)
-    helpers = [one.py_func for one in used if hasattr(one, "py_func")]
-    return {one.__code__.co_filename for one in helpers}.union(*map(_borrowed_files, helpers))
+def _source_files() -> list[Path]:
+    return sorted(Path(__file__).parents[1].rglob("*.py"))
 
 
-def _stamp(function: Callable[..., Any], signature: tuple[Any, ...]) -> int:
-    """Numba would not notice a change to another file that a kernel is built from."""
-    stamp = zlib.crc32(repr(signature).encode())
-    for path in sorted({str(Path(__file__).with_name("simd.py")), *_borrowed_files(function)}):
-        stamp = zlib.crc32(Path(path).read_bytes(), stamp)
-    return stamp
+@cache
+def _origin() -> bytes:
+    """All that machine code depends on. It goes into the cache's names, so none is ever stale."""
+    config: Any = numba.config
+    processor = llvm.get_process_triple(), config.CPU_NAME or llvm.get_host_cpu_name()
+    features = config.CPU_FEATURES or codegen.get_host_cpu_features()
+    versions = numba.__version__, llvmlite.__version__, np.__version__
+    digest = hashlib.sha256(repr((processor, features, versions, config.BOUNDSCHECK)).encode())
+    for path in _source_files():
+        digest.update(path.read_bytes())
+    return digest.digest()
 
 
 def _kind(value: Any) -> object:
@@ -86,7 +103,7 @@ class Kernel:
     def __call__(self, *args: Any) -> Any:
         key = tuple(map(_kind, args))
         if key not in self._compiled:
-            with _COMPILING:
+            with _compiling():
                 self._compiled[key] = self._compile(tuple(numba.typeof(a) for a in args))
         return self._compiled[key](*args)
 
@@ -95,7 +112,8 @@ class Kernel:
             return self._compiled[signature]
         source = self._function
         twin = types.FunctionType(source.__code__, source.__globals__)
-        twin.__qualname__ = f"{source.__name__}_{_stamp(source, signature):08x}"
+        stamp = hashlib.sha256(_origin() + repr(signature).encode()).hexdigest()
+        twin.__qualname__ = f"{source.__name__}_{stamp[:16]}"
         compiled: Any = numba.njit(twin, fastmath=self._fastmath, **_OPTIONS)
         with suppress(RuntimeError):  # no folder is writable
             compiled.enable_caching()

@@ -1,6 +1,7 @@
 """The `voxmeans` command. It only presents what the library does."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -54,6 +55,9 @@ def main() -> None:
     # of a short run.
     gc.set_threshold(500_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job's time limit cleans up too
+    for stream in (sys.stdout, sys.stderr):  # a Windows pipe has only 256 letters
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
     gc.freeze()
     sys.exit(code)

@@ -20,7 +20,7 @@ def compare(labels: Path, reference: Path, zero_is_a_class: bool, as_json: bool)
         voxmeans.io.read(path, as_labels=True, lazy=True) for path in (labels, reference)
     )
     found = voxmeans.io.match_grid(found, true, names=(str(labels), str(reference)))
-    result = voxmeans.compare(found.data, true.data, unlabelled=None if zero_is_a_class else 0)
+    result = voxmeans.compare(found.data, true.data, unlabelled=None if zero_is_a_class else "auto")
     if as_json:
         display.print_json(asdict(result))
         return

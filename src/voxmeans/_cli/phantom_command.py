@@ -86,9 +86,10 @@ def phantom(
 def _write_projections(path: Path, sinogram: Any, angles: Any, photons: float, force: bool) -> None:
     import numpy as np
 
-    from voxmeans.io._formats.hdf5_projections import HDF5_SUFFIXES, write_data_exchange
+    from voxmeans.io._formats.hdf5_projections import write_data_exchange
+    from voxmeans.io._formats.registry import HDF5
 
-    if path.suffix.lower() not in HDF5_SUFFIXES:
+    if path.suffix.lower() not in HDF5.suffixes:
         voxmeans.io.write(path, sinogram, labels=False, overwrite=force)
         return
     counts = np.rint(photons * np.exp(-sinogram[:, np.newaxis]))

@@ -5,12 +5,13 @@ from typing import Any
 import click
 
 from voxmeans._cli.display import print_table, printable
-from voxmeans._report.table import table
+from voxmeans._report.table import grid, table
 
 
 def print_result(result: dict[str, Any]) -> None:
     k = result["n_clusters"] - (result.get("route") == "lbp")  # less the trails
     features = ", ".join(result["features"])
+    click.echo(printable(grid(result)))
     click.echo(f"{k} {'classes' if k > 1 else 'class'} by {result['method']} on {features}")
     click.echo(result["description"])
     if evidence := result["evidence"]:
@@ -52,9 +53,16 @@ def print_batch(results: list[dict[str, Any]]) -> None:
             print_result(result)
             click.echo()
     print_table(
-        ("Input", "Status", "Classes"),
-        [(one["input"], one["status"], str(one.get("n_clusters", "-"))) for one in results],
+        ("Input", "Status", "Classes", "Model"),
+        [
+            (one["input"], one["status"], str(one.get("n_clusters", "-")), one.get("model_id", "-"))
+            for one in results
+        ],
     )
+    if len({one["model_id"] for one in results if "model_id" in one}) > 1:
+        click.echo(
+            "A label means the same only in rows that share a model; --joint fits one to all."
+        )
     for result in results:
         if "error" in result:
             click.echo(printable(f"{result['input']}: {result['error']}"))

@@ -104,7 +104,11 @@ _FILES_OF_AN_INPUT = (
     metavar="AXIS|none",
     help="The axis of channels, for a file that does not state it.",
 )
-@click.option("--series", type=click.IntRange(0), help="Which DICOM series of a folder to read.")
+@click.option(
+    "--series",
+    type=click.IntRange(0),
+    help="Which DICOM series, or which image of a CZI, ND2 or LIF file.",
+)
 @click.option("--dataset", help="Which dataset of an HDF5 file to read.")
 @click.option("--shape", type=flags.shape, metavar="[Z,]Y,X", help="The size of a raw file.")
 @click.option(

@@ -103,6 +103,7 @@ class Volume:
             self._data = np.moveaxis(self._data, self._channel_axis, -1)
         self._extras: dict[str, Array] = {}
         self._regions: tuple[Callable[[Block], np.ndarray], ...] = ()
+        self._n_fitted_regions: int | None = None
         self.spacing = check_spacing(spacing, self.ndim)
         self._mask = None if mask is None else _as_array(mask, "mask")
         if self._mask is not None and self._mask.shape != self.image_shape:
@@ -202,6 +203,19 @@ class Volume:
         narrower = copy.copy(self)
         narrower._regions = (*self._regions, keeps)
         return narrower
+
+    def labelled_only(self, keeps: Callable[[Block], np.ndarray]) -> "Volume":
+        """As `keeping`, but a fit still learns from the rest: see `fitted`."""
+        narrower = self.keeping(keeps)
+        narrower._n_fitted_regions = len(self._regions)
+        return narrower
+
+    @property
+    def fitted(self) -> "Volume":
+        """The part from which classes and backgrounds are found."""
+        wider = copy.copy(self)
+        wider._regions, wider._n_fitted_regions = self._regions[: self._n_fitted_regions], None
+        return wider
 
     def carrying(self, **extras: ArrayLike) -> "Volume":
         """The volume, with further arrays on its grid, which each block has in `extras`."""

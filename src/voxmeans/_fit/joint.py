@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._base.units import MILLIMETRES
 from voxmeans._clustering.valleys import count_peaks
 from voxmeans._engine.axes import with_mask
 from voxmeans._engine.boxes import Runner, shape_of
@@ -66,10 +67,11 @@ def fit_jointly(
 
     kept: list[list[np.ndarray]] = []
     first = scale = None
+    n_held, n_allowed = 0, 2 * _VOXELS
     flattener = _Flattener(checked, runner) if checked.has_background else None
     for image in images:
-        volume = _open(image, given, checked.skip_padding, runner)
-        first = first or (kind_of(volume), volume.ndim, volume.spacing)
+        volume = _open(image, given, checked.skip_padding, runner).fitted
+        first = first or (kind_of(volume), volume.ndim, volume.spacing, _unit_of(image, given))
         if kind_of(volume) != first[0]:
             raise ValueError(
                 f"images must be alike, but the first is {first[0]}, and number {len(kept) + 1} "
@@ -80,17 +82,22 @@ def fit_jointly(
             _check_scale(own.max(), volume.dtype, *scale, len(kept) + 1)
         with suppress(NothingValidError):
             correction = flattener.correction(volume) if flattener else None
-            kept = [
-                _within(tiles, _VOXELS // (len(kept) + 1))
-                for tiles in (*kept, _tiles(volume, correction))
-            ]
+            kept.append(_within(_tiles(volume, correction), _VOXELS // (len(kept) + 1)))
+            n_held += _count(kept[-1])
+        if n_held > n_allowed:  # only now and then, or the time would grow with the square
+            kept = _shared_equally(kept)
+            n_held = _count(itertools.chain(*kept))
+            n_allowed = 2 * max(n_held, _VOXELS)
     if first is None:
         raise ValueError("images is empty.")
 
-    mosaic = _side_by_side([*itertools.chain(*kept)], (checked.radius or DEFAULT_RADIUS) + 4)
+    mosaic = _side_by_side(
+        [*itertools.chain(*_shared_equally(kept))], (checked.radius or DEFAULT_RADIUS) + 4
+    )
     settled: dict[str, Any] = {
         "mask": None,
         "spacing": first[2],
+        "unit": first[3],
         "channel_axis": -1,
         "skip_padding": False,
     }
@@ -172,6 +179,19 @@ def _open(
     mask = image.mask if mask is None else mask
     spacing = image.spacing if spacing is None else spacing
     return open_region(data, mask, spacing, image.channel_axis, skips_padding, runner)[0]
+
+
+def _unit_of(image: ArrayLike | Scan, options: dict[str, Any]) -> str | None:
+    is_own = isinstance(image, Scan) and options["spacing"] is None and image.unit in MILLIMETRES
+    return image.unit if isinstance(image, Scan) and is_own else options["unit"]
+
+
+def _shared_equally(kept: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
+    return [_within(tiles, _VOXELS // len(kept)) for tiles in kept]
+
+
+def _count(tiles: Iterable[np.ndarray]) -> int:
+    return sum(math.prod(tile.shape[:3]) for tile in tiles)
 
 
 def _tiles(volume: Volume, correction: Correction | None) -> Iterator[np.ndarray]:

@@ -13,6 +13,7 @@ from voxmeans._base.checks import (
     check_grid_size,
     check_k,
     check_seed,
+    check_unit,
     one_of,
     positive_number,
     whole_number,
@@ -49,6 +50,7 @@ class Options:
     rng: Seed
     overrides: Overrides
     skip_padding: bool
+    unit: str | None
 
     @property
     def windowed(self) -> bool:
@@ -87,6 +89,7 @@ class Options:
                 None if shading == "auto" else whole_number("shading", shading or 0, 0, MAX_DEGREE),
             ),
             bool(given["skip_padding"]) and given["method"] == "adaptive",
+            check_unit(given["unit"]),
         )
         if options.method == "grid" and options.named_init not in ("auto", "grid"):
             raise ValueError("The grid method starts from its own boxes; leave out init.")

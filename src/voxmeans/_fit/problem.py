@@ -33,6 +33,7 @@ class Problem:
     options: Options
     runner: Runner
     padding: tuple[float, ...] | None
+    region: Volume  # what is to be labelled
 
     @property
     def is_intensity(self) -> bool:

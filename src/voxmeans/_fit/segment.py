@@ -34,6 +34,7 @@ def fit(
     skip_padding: bool = True,
     mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
+    unit: str | None = None,
     channel_axis: ChannelAxis = "auto",
     rng: Seed = 0,
     workers: Workers = None,
@@ -81,9 +82,11 @@ def fit(
         Whether blank frames, strips and slices are left out. With a `mask`, nothing is padding.
     mask : ([z,] y, x) array_like or "sample", optional
         Only its non-zero pixels are segmented, and nothing outside them has any effect. "sample"
-        is the outline of the specimen, with its pores inside.
+        labels only the specimen, with its pores; a shell of air about it informs the fit.
     spacing : sequence of float, optional
         The size of a pixel along each spatial axis. Windows and positions follow it.
+    unit : str, optional
+        Of `spacing`, such as "mm" or "um". The model keeps it, to convert from another.
     channel_axis : int, None or "auto"
         "auto" takes uint8 of shape (y, x, 3 or 4) for a colour picture, with alpha 0 as masked.
     rng : int or numpy.random.Generator
@@ -134,7 +137,7 @@ def segment(
     [[1, 1], [2, 2]]
     """
     problem = _problem(**arguments_of_fit(image, n_clusters, **options))
-    model, volume, runner = solve(problem), problem.volume, problem.runner
+    model, volume, runner = solve(problem), problem.region, problem.runner
     # The survey is passed on only if the fit has made it.
     labels = model._labeller(volume, runner, vars(problem).get("survey")).labels(volume, runner)
     return (labels, model) if return_model else labels

@@ -28,7 +28,7 @@ def open_problem(
     runner: Runner,
 ) -> Problem:
     volume, padding = open_region(image, mask, spacing, channel_axis, options.skip_padding, runner)
-    problem = Problem(volume, options, runner, padding)
+    problem = Problem(volume.fitted, options, runner, padding, volume)
     # One even object has no two classes but itself and its ground, as in a backlit silhouette.
     if padding and _wants_ground(problem, padding) and _is_one_class(problem):
         return open_problem(
@@ -52,4 +52,7 @@ def _is_one_class(problem: Problem) -> bool:
 def solve(problem: Problem) -> Model:
     model, skips = _METHODS[problem.options.method](problem), problem.options.skip_padding
     evidence = problem.evidence and problem.evidence.revised(model.n_clusters)
-    return replace(model, evidence=evidence, padding=problem.padding, _skips_padding=skips)
+    unit = problem.options.unit if problem.volume.spacing else None
+    return replace(
+        model, evidence=evidence, padding=problem.padding, unit=unit, _skips_padding=skips
+    )

@@ -104,13 +104,13 @@ class Answer:
             "contrast": math.log(max(border.contrast, 0) / length + 1e-3),
             "thinness": math.log(max(border.thinness, 0) / length + 0.004),
             "denoising": float(self.view.n_steps.bit_length()),
-            "dimness": self._dimness(means[:, 0], spreads) if rule == "log" else 0.0,
+            "dimness": self._dimness(means[:, 0]) if rule == "log" else 0.0,
         }
         if field:
             terms |= {field.kind: field.complexity, "sharpening": field.sharpening}
         return terms | ({_PRICED_AS[rule]: 1.0} if rule in _PRICED_AS else {})
 
-    def _dimness(self, means: np.ndarray, spreads: np.ndarray) -> float:
+    def _dimness(self, means: np.ndarray) -> float:
         """The log of how many voxels lie about a log scale's cuts, for their borders' length.
 
         That scale is for dim objects, which lie close to the ground's own values. If all objects
@@ -126,9 +126,10 @@ class Answer:
         )
         density = nearness.sum(axis=0) @ view.counts
         length = view.border(classes).length * view.counts.sum() + 1
-        return math.log(
-            np.clip(density * widths.mean() / length, 0.02, 2 * spreads[-1] / spreads[0])
-        )
+        # On flat ground, since the greys of edges and of small pores are no objects.
+        flat = (self._members > 0) * (view.flattest_counts + 1e-9)
+        dark, bright = _moments(view.tame_values, flat / flat.sum(axis=1)[:, None], LEAST_SPREAD)[1]
+        return math.log(np.clip(density * widths.mean() / length, 0.02, (bright / dark / 2) ** 2))
 
     @cached_property
     def score(self) -> float:

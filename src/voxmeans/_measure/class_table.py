@@ -112,8 +112,10 @@ def measure(
         columns["sample_count"] = inside.sum(axis=0)
         columns["sample_fraction"] = depths @ inside / (depths @ inside).sum()
         columns["sample_denominator"] = np.full(k, inside.sum())
-        if model:  # the same misplaced borders, over a smaller whole
-            ends = columns["sample_fraction"] + changes * counts.sum() / inside.sum()
+        if model:  # the specimen's own surface is no border of its pores
+            pairs = sums.picked[0] * found[0].inside_at(places[0])
+            changes = margins(pairs, columns["sample_fraction"], model) * [[-1], [1]]
+            ends = columns["sample_fraction"] + changes
             columns["sample_low"], columns["sample_high"] = ends.clip(0, 1)
     if spacing is not None:
         columns["area" if classes.ndim == 2 else "volume"] = sizes * math.prod(spacing)

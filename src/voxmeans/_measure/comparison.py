@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sized
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,16 +52,19 @@ class Comparison:
     matching: dict[int, int]
 
 
-def compare(labels: ArrayLike, reference: ArrayLike, *, unlabelled: int | None = 0) -> Comparison:
+def compare(
+    labels: ArrayLike, reference: ArrayLike, *, unlabelled: int | Literal["auto"] | None = "auto"
+) -> Comparison:
     """Match labels to a reference, and count the pixels that differ.
 
     Parameters
     ----------
     labels, reference : array_like of int
         Of one shape. They may number their classes differently.
-    unlabelled : int or None
+    unlabelled : int, None or "auto"
         The label that means "not segmented". Such a pixel is left out where the reference has the
-        same value, and is wrong elsewhere. Pass None if every label is a class.
+        same value, and is wrong elsewhere. Pass None if every label is a class. "auto" is 0,
+        but for two binary masks, and for labels that count the same number of classes from 0.
 
     Returns
     -------
@@ -79,6 +83,8 @@ def compare(labels: ArrayLike, reference: ArrayLike, *, unlabelled: int | None =
             f"labels has shape {own.shape}, but it must match the reference's {other.shape}."
         )
     pairs = _count_pairs(own, other)
+    if unlabelled == "auto":
+        unlabelled = None if _is_zero_a_class(*map(set, zip(*pairs, strict=True))) else 0
     if unlabelled is not None:
         del pairs[unlabelled, unlabelled]
     if not pairs:
@@ -110,6 +116,11 @@ def compare(labels: ArrayLike, reference: ArrayLike, *, unlabelled: int | None =
         dice=dict(zip(true.tolist(), dice.tolist(), strict=True)),
         matching=dict(zip(found[rows].tolist(), true[columns].tolist(), strict=True)),
     )
+
+
+def _is_zero_a_class(found: set[int], true: set[int]) -> bool:
+    are_masks = len(found - {0}) == 1 == len(true - {0})
+    return are_masks or (0 not in true and len(found) == len(true))
 
 
 def _count_pairs(labels: Array, reference: Array) -> Counter[tuple[int, int]]:

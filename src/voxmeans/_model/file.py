@@ -1,5 +1,6 @@
 """The model file: versioned JSON, laid out as `schema.py` says."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from os import PathLike
@@ -20,6 +21,10 @@ Record = TypeVar("Record")
 def as_text(record: object) -> str:
     document = {"format": FORMAT, "version": VERSION, **MODEL.encode(record)}
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
+
+
+def fingerprint(record: object) -> str:
+    return hashlib.sha256(json.dumps(MODEL.encode(record)).encode()).hexdigest()
 
 
 def save_record(record: object, path: str | PathLike[str], *, overwrite: bool) -> None:

@@ -18,7 +18,7 @@ def from_version_1(document: Document) -> Document:
     else:
         classifier = {"name": "nearest_center", "reach": [0] * 3, "smoothing": 0}
         classifier |= document["prior"] or {}
-    return document | {"version": 2, "classifier": classifier}
+    return document | {"version": 2, "classifier": classifier, "unit": None}
 
 
 def _intensities(adaptation: Document) -> Document:

@@ -6,7 +6,9 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
+from voxmeans._base.checks import check_unit
 from voxmeans._base.choices import MAX_CLUSTERS, METHODS, has_background
+from voxmeans._base.units import factor
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
 from voxmeans._engine.arrays.kinds import Array, is_dask
@@ -53,6 +55,8 @@ class Model:
         The box size and the objective of the grid method.
     padding : tuple of float or None
         The value, in each channel, of the padding that was found about the fitted image.
+    unit : str or None
+        Of the fitted image's spacing.
     """
 
     method: str
@@ -65,6 +69,7 @@ class Model:
     evidence: Evidence | None = None
     grid: Grid | None = None
     padding: tuple[float, ...] | None = None
+    unit: str | None = None
     _skips_padding: bool = field(default=False, repr=False)
     _classifier: Intensities | Textures | Votes = field(default=Votes(), repr=False)
 
@@ -99,6 +104,7 @@ class Model:
         *,
         mask: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
+        unit: str | None = None,
         channel_axis: ChannelAxis = "auto",
         workers: Workers = None,
         progress: Progress | None = None,
@@ -112,8 +118,9 @@ class Model:
         mask, channel_axis, workers, progress
             As for `voxmeans.fit`.
         spacing : sequence of float, optional
-            In the unit of the fit's spacing, which is the default. Windows keep their physical
-            size.
+            By default, the fit's. Windows keep their physical size.
+        unit : str, optional
+            Of `spacing`. By default, the fit's.
 
         Returns
         -------
@@ -128,7 +135,7 @@ class Model:
         [[1, 1, 2]]
         """
         runner = Runner(workers, progress)
-        volume = self._open(image, mask, spacing, channel_axis, runner)
+        volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
         return self._labeller(volume, runner).labels(volume, runner)
 
     @one_blas_thread
@@ -138,6 +145,7 @@ class Model:
         *,
         mask: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
+        unit: str | None = None,
         channel_axis: ChannelAxis = "auto",
         workers: Workers = None,
         progress: Progress | None = None,
@@ -157,7 +165,7 @@ class Model:
         [[[1.0, 0.0], [0.5, 0.5]]]
         """
         runner = Runner(workers, progress)
-        volume = self._open(image, mask, spacing, channel_axis, runner)
+        volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
         return self._labeller(volume, runner).probabilities(volume, runner)
 
     @one_blas_thread
@@ -208,6 +216,10 @@ class Model:
     ) -> tuple[float, ...] | None:
         """The value of the padding that `predict`, with no mask, leaves out of this image."""
         return open_region(image, None, None, channel_axis, self._skips_padding, Runner())[1]
+
+    def _in_own_unit(self, spacing: ArrayLike | None, unit: str | None) -> ArrayLike | None:
+        scale = factor(check_unit(unit), self.unit)
+        return spacing if spacing is None or scale == 1 else np.multiply(spacing, scale)
 
     def _open(
         self,
@@ -262,7 +274,7 @@ class Model:
         """The classifier on a volume's grid, and that volume's own backgrounds."""
         own = fitted.rescaled(self._space.voxel_ratios(volume))
         survey = survey or Survey(
-            volume, self._space.channels(volume), runner, given=own.projection
+            volume.fitted, self._space.channels(volume), runner, given=own.projection
         )
         try:
             fields = own.fields(survey, self.centers)

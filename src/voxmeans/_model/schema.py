@@ -208,6 +208,7 @@ MODEL = Record(
     ),
     grid=Nullable(Record(Grid, size=REAL, objective=REAL)),
     padding=Nullable(REALS),
+    unit=Nullable(TEXT),
     skips_padding=("_skips_padding", FLAG),
     classifier=("_classifier", _CLASSIFIER),
 )

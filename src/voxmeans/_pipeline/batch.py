@@ -1,9 +1,12 @@
 """Many inputs in one process. One that fails does not stop the rest."""
 
-import os
+import glob
+import hashlib
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import voxmeans
@@ -18,6 +21,14 @@ from voxmeans._pipeline.records import RunRecord, digest, recorded_names
 from voxmeans._pipeline.settings import Outputs, Settings
 
 
+def expanded(sources: Sequence[Path]) -> list[Path]:
+    """Windows' shells leave `*.tif` to the program. For a batch, it means each file by itself."""
+    if sys.platform != "win32":
+        return list(sources)
+    matches = ([] if one.exists() else sorted(glob.glob(str(one))) for one in sources)  # noqa: PTH207
+    return [Path(name) for one, own in zip(sources, matches, strict=True) for name in own or [one]]
+
+
 def without_own_outputs(sources: Sequence[Path], folder: Path) -> list[Path]:
     """Where outputs lie among the inputs, `*.png` names them too on the second run."""
     made = {folder.resolve() / name for name in recorded_names(folder)}
@@ -29,11 +40,13 @@ def plan(sources: Sequence[Path], asked: Outputs, suffix: str | None) -> list[Ou
     stems = [io.stem(source) for source in sources]
     n_uses = Counter(stem.casefold() for stem in stems)
     folders = [source.resolve().parent for source in sources]
-    common = Path(os.path.commonpath(folders))
+    # By parts, since folders on two drives have no common path.
+    levels = zip(*(folder.parts for folder in folders), strict=False)
+    n_common = sum(takewhile(bool, (len(set(level)) == 1 for level in levels)))
     planned = []
     for source, stem, folder in zip(sources, stems, folders, strict=True):
         if n_uses[stem.casefold()] > 1:
-            stem = "_".join([*folder.relative_to(common).parts, stem])
+            stem = "_".join([*(part.strip(":\\/") for part in folder.parts[n_common:]), stem])
         planned.append(asked.for_input(asked.labels, stem, suffix or _suffix_for(source)))
     first_use: dict[str, Path] = {}
     for source, outputs in zip(sources, planned, strict=True):
@@ -74,7 +87,9 @@ def run(
         # The mask and the model count by their contents, not by their names.
         "settings": settings.described() | {"mask": settings.mask == "sample", "model": None},
         "files": digest([*given, *filter(None, [settings.model])]),
-        "joint": list(digests.values()) if settings.joint else None,
+        "joint": hashlib.sha256("".join(digests.values()).encode()).hexdigest()
+        if settings.joint
+        else None,
     }
 
     def alike_frames() -> Iterator[io.Scan]:

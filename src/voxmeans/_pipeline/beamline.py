@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from voxmeans import ct, io
+from voxmeans._base.units import MILLIMETRES, standard_unit
 from voxmeans._engine.arrays.kinds import Array, is_deferred
 from voxmeans._pipeline.messages import given
 from voxmeans._pipeline.resources import Scratch
@@ -14,7 +15,6 @@ from voxmeans.ct._prepare import prepared as line_integrals
 from voxmeans.ct._sinogram import checked_sinogram
 from voxmeans.ct._tilt import upright
 from voxmeans.io._streaming import is_large
-from voxmeans.io._units import MILLIMETRES, standard_unit
 
 Values = dict[str, Any]
 
@@ -106,7 +106,7 @@ def prepared(
         )
     else:
         notes.append("The projections are line integrals.")
-    if sinogram.ndim == 3:
+    if sinogram.ndim == 3 and geometry.center is None:
         stack, _ = checked_sinogram(sinogram, geometry, scratch.runner)
         sinogram, tilt = upright(stack, geometry, scratch.runner)
         if tilt:

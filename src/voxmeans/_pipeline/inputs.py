@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from voxmeans import io
+from voxmeans._base.units import MILLIMETRES
 from voxmeans._engine.arrays.kinds import mapped, stacked
 from voxmeans._engine.axes import with_mask
 from voxmeans._pipeline.settings import Settings
@@ -34,7 +35,9 @@ def read(source: Path, settings: Settings) -> io.Scan:
 
 def is_clinical(scan: io.Scan) -> bool:
     """Whether it is placed in a patient's coordinates, with voxels too coarse to show pores."""
-    return scan.affine is not None and min(scan.spacing_mm or [0]) >= _FINEST_CLINICAL
+    steps = scan.spacing_mm or [0]
+    is_stated = scan.affine is not None and (scan.unit or set(steps) != {1})
+    return bool(is_stated) and min(steps) >= _FINEST_CLINICAL
 
 
 def _inside(*masks: np.ndarray) -> np.ndarray:
@@ -49,6 +52,11 @@ def frames(scan: io.Scan) -> Iterator[io.Scan]:
     masks = [None] * len(scan.data) if scan.mask is None else scan.mask
     for data, mask in zip(scan.data, masks, strict=True):
         yield replace(scan, data=data, mask=mask, time_axis=None)
+
+
+def scale(frame: io.Scan) -> dict[str, Any]:
+    """In millimetres wherever the unit is known."""
+    return {"spacing": frame.spacing_mm, "unit": "mm" if frame.unit in MILLIMETRES else None}
 
 
 def arguments(frame: io.Scan, settings: Settings) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import numpy as np
 import voxmeans
 from voxmeans import io
 from voxmeans._base import choices
+from voxmeans._base.atomic import together
 from voxmeans._engine.arrays.kinds import Array, mapped, stacked
 from voxmeans._engine.arrays.passes import loaded
 from voxmeans._engine.boxes import Progress, Runner
@@ -30,15 +31,17 @@ def run(
     overwrite: bool,
     progress: Progress | None,
     before_writing: Callable[[], None] = lambda: None,
+    write_tables: Callable[[list[outcome.Result]], None] = lambda _: None,
 ) -> outcome.Result:
-    """With no model, fit one on this input. No image gets its name until all are complete."""
+    """With no model, fit one on this input. No file gets its name until all are complete."""
     origin = records.origin_of(source, settings, model, outputs)
     for path in outputs.paths:
         check_output(path, overwrite=overwrite, resume=origin)
-    runner, notes = Runner(settings.workers, progress), set()
+    runner, notes = Runner(settings.workers, progress), set[str | None]()
     with ExitStack() as held:
         scratch = resources.Scratch(outputs.labels, runner, held)
         scan = inputs.read(source, settings)
+        notes.update(scan.remarks)
         _check_formats(scan, outputs)
         n_axes = scan.data.ndim - bool(scan.channel_axis)
         scan = replace(
@@ -84,6 +87,8 @@ def run(
         if (settings.model or settings.joint or len(frames) > 1) and scan.mask is None:
             result["padding"] = model.padding_of(frames[0].data, channel_axis=scan.channel_axis)
         before_writing()
+        held.enter_context(together())
+        write_tables([result])
         if outputs.model:
             model.save(outputs.model, overwrite=overwrite)
         outcome.draw(
@@ -115,7 +120,7 @@ def fit_jointly(
     frames: Iterable[io.Scan], settings: Settings, progress: Progress | None
 ) -> voxmeans.Model:
     return voxmeans.fit_jointly(
-        (replace(frame, spacing=frame.spacing_mm) for frame in frames),
+        (replace(frame, **inputs.scale(frame)) for frame in frames),
         **settings.fit_options,
         mask="sample" if settings.mask == "sample" else None,
         workers=settings.workers,
@@ -130,7 +135,7 @@ def _labelled(
     progress: Progress | None,
 ) -> tuple[voxmeans.Model, list[Array]]:
     given: list[dict[str, Any]] = [
-        inputs.arguments(frame, settings) | {"spacing": frame.spacing_mm, "progress": progress}
+        inputs.arguments(frame, settings) | inputs.scale(frame) | {"progress": progress}
         for frame in frames
     ]
     if model is None and len(frames) == 1:
@@ -190,7 +195,7 @@ def _other_images(
             labels, frame.data, channel_axis=frame.channel_axis, workers=settings.workers
         )
     if outputs.probabilities:
-        images["probabilities"] = model.predict_proba(**given, spacing=frame.spacing_mm)
+        images["probabilities"] = model.predict_proba(**given, **inputs.scale(frame))
     if outputs.corrected or outputs.shading_field or (outputs.report and has_background):
         images["corrected"], images["shading_field"] = model.correct(**given)
     return images

@@ -8,6 +8,7 @@ import numpy as np
 
 import voxmeans
 from voxmeans import io
+from voxmeans._model.file import fingerprint
 
 Result = dict[str, Any]
 
@@ -35,12 +36,15 @@ def of_run(
         "output": str(output),
         "spacing": scan.spacing,
         "unit": scan.unit,
+        "axes": scan.axes,
+        "shape": scan.data.shape,
         "slice_axis": slice_axis(scan),
     }
 
 
 def of_model(model: voxmeans.Model) -> Result:
     return {name: getattr(model, name) for name in _OF_THE_MODEL} | {
+        "model_id": fingerprint(model)[:8],
         "centers": model.centers.tolist(),
         "evidence": model.evidence and asdict(model.evidence),
         "grid": model.grid and asdict(model.grid),

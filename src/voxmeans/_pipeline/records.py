@@ -10,7 +10,7 @@ from typing import Any
 
 from voxmeans import Model, __version__, io
 from voxmeans._base.atomic import atomic_path
-from voxmeans._model.file import as_text
+from voxmeans._model.file import fingerprint
 from voxmeans._pipeline.settings import Outputs, Settings
 
 FOLDER = ".voxmeans"
@@ -50,7 +50,7 @@ def origin_of(source: Path, settings: Settings, model: Model | None, outputs: Ou
         "class": settings.binary_class,
         "outputs": stores,
         "inputs": stamp(file for path in given for file in io.source_files(path) if file.exists()),
-        "model": model and hashlib.sha256(as_text(model).encode()).hexdigest(),
+        "model": model and fingerprint(model),
     }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import voxmeans
 from voxmeans import io
-from voxmeans._base.atomic import check_destination
+from voxmeans._base.atomic import check_destination, together
 from voxmeans._engine.boxes import Progress
 from voxmeans._fit.options import Options
 from voxmeans._fit.segment import DEFAULTS
@@ -33,7 +33,8 @@ def run(
         Options.checked(DEFAULTS | settings.fit_options, DEFAULTS)
     except ValueError as error:
         raise UsageError(one_line(error)) from error
-    sources = batch.without_own_outputs(sources, asked.labels) if is_batch else sources
+    if is_batch:
+        sources = batch.without_own_outputs(batch.expanded(sources), asked.labels)
     planned = batch.plan(sources, asked, suffix) if is_batch else [asked]
     read = [
         settings.model,
@@ -53,15 +54,19 @@ def run(
         check_destination(path, overwrite=force or (is_batch and spreadsheet.is_ours(path)))
     saved = voxmeans.Model.load(settings.model) if settings.model else None
 
+    def write_tables(found: list[Result]) -> None:
+        for table, rows in tables.items():
+            if table and any("classes" in result for result in found):
+                spreadsheet.write_csv(table, rows(found), overwrite=force)
+
     with resources.workers_of(settings.workers, scheduler) as workers:
         settings = replace(settings, workers=workers)
-        if is_batch:
-            found = batch.run(sources, planned, settings, saved, force, progress)
-        else:
-            found = [job.run(sources[0], settings, asked, saved, force, progress)]
-    for table, rows in tables.items():
-        if table and any("classes" in result for result in found):
-            spreadsheet.write_csv(table, rows(found), overwrite=force)
+        if not is_batch:
+            given = sources[0], settings, asked, saved, force, progress
+            return [job.run(*given, write_tables=write_tables)]
+        found = batch.run(sources, planned, settings, saved, force, progress)
+    with together():
+        write_tables(found)
     return found
 
 

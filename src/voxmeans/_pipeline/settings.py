@@ -55,7 +55,7 @@ class Settings:
 
     def described(self) -> dict[str, Any]:
         """All that decides the labels, with the defaults spelt out."""
-        elsewhere = ("mask", "spacing", "channel_axis", "workers", "progress")
+        elsewhere = ("mask", "spacing", "unit", "channel_axis", "workers", "progress")
         defaults = {name: value for name, value in DEFAULTS.items() if name not in elsewhere}
         fitting = {"model": str(self.model)} if self.model else defaults | self.fit_options
         return (

@@ -25,6 +25,7 @@ def class_rows(results: Iterable[Row]) -> Iterator[Row]:
             settings = json.dumps(result["settings"])
             yield flat | {
                 "unit": result["unit"],
+                "model_id": result.get("model_id"),
                 "version": result["version"],
                 "settings": settings,
             }

@@ -10,6 +10,7 @@ import numpy as np
 
 import voxmeans
 from voxmeans import ct, io
+from voxmeans._base.atomic import together
 from voxmeans._engine.arrays.kinds import as_lazy, is_deferred
 from voxmeans._engine.boxes import Progress, Runner
 from voxmeans._pipeline import beamline, messages, outcome, records, resources, spreadsheet
@@ -75,6 +76,7 @@ def run(source: Path, command: str, values: Values, progress: Progress | None) -
             held.enter_context(write(image_path, image, labels=False))
         if phases:
             labels, _ = held.enter_context(write(values["output"], phases.labels, labels=True))
+            held.enter_context(together())
             _deliver(replace(phases, labels=labels), scan, sinogram, result, values)
     return result
 

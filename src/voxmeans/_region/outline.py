@@ -19,6 +19,7 @@ _DENSE = 0.01  # a porosity at which a dent in the surface is more likely shape 
 _DENSE_MARGIN = 0.8  # coarse cells by which a dense part's outline is drawn in, to catch no air
 _FACE = 0.1  # of the widest cross-section; so large a step between two layers is a flat face
 _N_LINES = 24
+_SHELL = 3  # coarse cells
 _OF_A_PRISM = 0.7  # a ball fills two thirds of the cylinder about it
 
 
@@ -30,8 +31,19 @@ class Outline:
     def inside(self, box: Box) -> np.ndarray:
         return self.coarse.interpolated(self.depth, box) > 0
 
+    def inside_at(self, places: Sequence[np.ndarray]) -> np.ndarray:
+        """On a lattice of voxels."""
+        points = np.array(np.meshgrid(*places, indexing="ij"))
+        depths = self.coarse.at(self.depth[np.newaxis], points.reshape(3, -1))
+        return depths.reshape(points.shape[1:]) > 0
+
     def keeps(self, block: Block) -> np.ndarray:
         return self.inside(block.outer)
+
+    def widened(self) -> "Outline":
+        from scipy import ndimage
+
+        return Outline(self.coarse, ndimage.maximum_filter(self.depth, 2 * _SHELL + 1))
 
     def snapped(self, lines: Sequence[np.ndarray]) -> "Outline":
         """With each flat face moved to its very voxel, given the solid at `line_places`.
@@ -153,11 +165,13 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
         inside = ndimage.binary_fill_holes(solid, axes=tuple(np.flatnonzero(is_clear)))
     else:
         inside, _ = _closed(solid, radius * (1 + _OPENNESS * porosity**2), is_clear)
+    inside &= ~_bore(inside & ~solid, width, is_clear)
     parts, part_sizes = _components(inside)
     inside = (part_sizes > 0.2 * part_sizes.max())[parts]
 
-    # Scattered grains in a matrix are no specimen; a foam is as sparse, but is in one component.
-    is_body = solid[inside].sum() > 0.3 * inside.sum() or sizes.max() > 0.6 * solid.sum()
+    # Scattered grains in a matrix are no specimen; a foam is as sparse, but hangs together.
+    largest = 0.1 if min(solid.shape) > 4 else 0.6  # the faces of a slab cut its struts
+    is_body = solid[inside].sum() > 0.3 * inside.sum() or sizes.max() > largest * solid.sum()
     if not is_body or (valid & ~inside).sum() < _LEAST_SURROUNDINGS * valid.sum():
         return None
     if coarse.stride == 1:
@@ -165,6 +179,24 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
     # Averaged over three cells, a step climbs by a third in each.
     softened = ndimage.uniform_filter(inside.astype(np.float32), np.where(is_clear, 3, 1))
     return Outline(coarse, softened - (0.5 + (_DENSE_MARGIN if is_dense else 0) / 3))
+
+
+def _bore(voids: np.ndarray, width: float, is_clear: np.ndarray) -> np.ndarray:
+    """A tube's: a wide void that runs from one cut face to the other, and dwarfs all pores."""
+    from scipy import ndimage
+
+    if len(voids) == 1 or is_clear.all():  # one section cannot tell it from a cavity
+        return np.zeros_like(voids)
+    axis = int(is_clear.argmin())
+    radii = ndimage.distance_transform_edt(voids.all(axis=axis))
+    if radii.max() < _WIDEST_PORE * width / 4:
+        return np.zeros_like(voids)
+    steps = np.where(is_clear, 1, 1e6)
+    radius = radii.max() / 2
+    wide = ndimage.distance_transform_edt(voids, steps) > radius
+    if _components(wide)[1].size > 2:  # the cells of a foam
+        return np.zeros_like(voids)
+    return voids & (ndimage.distance_transform_edt(~wide, steps) <= radius + 0.5)
 
 
 def _closed(solid: np.ndarray, radius: float, is_clear: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -32,5 +32,6 @@ def open_region(
                 'mask="sample" needs a specimen with air about it, but no outline was found; '
                 "leave the mask out to segment the whole image."
             )
-        volume = volume.keeping(outline.keeps) if outline else volume
+        if outline:  # a shell of air shows the pores' level, even if they are small or absent
+            volume = volume.keeping(outline.widened().keeps).labelled_only(outline.keeps)
     return volume, tuple(map(float, padding.value)) if padding else None

@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from voxmeans._base.units import MILLIMETRES, factor, suited
+
 Result = dict[str, Any]
 Row = dict[str, Any]
+Column = tuple[str, str, Callable[[Any], str]]  # the key, the heading, and a value as text
 
 _MAX_CHANNELS = 8
 
@@ -12,8 +15,7 @@ _MAX_CHANNELS = 8
 def table(result: Result) -> tuple[list[str], list[list[str]]]:
     """The headings, and a row of cells for each class. What was not measured has no column."""
     rows = result["classes"]
-    unit = result["unit"]
-    columns: list[tuple[str, str, Callable[[Any], str]]] = [
+    columns: list[Column] = [
         ("frame", "Frame", str),
         ("label", "Label", str),
         ("count", "Count", str),
@@ -23,8 +25,8 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
         ("sample_fraction", "In sample", percent),
         ("sample_low", "Its low", percent),
         ("sample_high", "Its high", percent),
-        ("area", f"Area ({unit}^2)" if unit else "Area", number),
-        ("volume", f"Volume ({unit}^3)" if unit else "Volume", number),
+        size_column("area", "Area", 2, rows, result["unit"]),
+        size_column("volume", "Volume", 3, rows, result["unit"]),
         ("mean", "Mean", number),
         ("std", "Std", number),
     ]
@@ -34,6 +36,28 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
     return [heading for _, heading, _ in shown], [
         ["-" if row.get(key) is None else text(row[key]) for key, _, text in shown] for row in rows
     ]
+
+
+def size_column(key: str, name: str, power: int, rows: list[Row], unit: str | None) -> Column:
+    """Lengths, areas or volumes, in the unit that suits the largest."""
+    largest = max((row.get(key) or 0 for row in rows), default=0)
+    target = suited(largest ** (1 / power), unit)
+    if power == 3 and unit in MILLIMETRES and 1e3 <= largest * factor(unit, "mm") ** 3 < 1e9:
+        target = "cm"
+    shown = "mL" if (target, power) == ("cm", 3) else f"{target}{' ²³'[power - 1].strip()}"
+    scale = factor(unit, target) ** power
+    return key, f"{name} ({shown})" if unit else name, lambda size: number(size * scale)
+
+
+def grid(result: Result) -> str:
+    """How the input's axes were taken, and the spacing that the sizes rest on."""
+    sides = zip(result.get("axes", ""), result.get("shape", ()), strict=False)
+    axes = ", ".join(f"{axis} {side}" for axis, side in sides)
+    if not (spacing := result["spacing"]):
+        return f"Axes {axes}. No spacing is stated, so sizes are counts; --spacing gives one."
+    unit = suited(min(spacing), result["unit"])
+    steps = " x ".join(f"{step * factor(result['unit'], unit):.6g}" for step in spacing)
+    return f"Axes {axes}. Spacing {steps} {unit or 'in no stated unit'}."
 
 
 def shown_classes(result: Result) -> list[Row]:

@@ -12,7 +12,8 @@ from voxmeans._engine.arrays.passes import loaded
 from voxmeans._engine.boxes import Runner
 from voxmeans.ct._sinogram import spread_part
 from voxmeans.io._errors import naming
-from voxmeans.io._formats.hdf5_projections import HDF5_SUFFIXES, read_hdf5
+from voxmeans.io._formats.hdf5_projections import read_hdf5
+from voxmeans.io._formats.registry import HDF5
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ def read_projections(path: str | PathLike[str], *, lazy: bool = False) -> Projec
     -------
     Projections
     """
-    if Path(path).suffix.lower() in HDF5_SUFFIXES:
+    if Path(path).suffix.lower() in HDF5.suffixes:
         found = read_hdf5(Path(path))
         with naming("read", Path(path)):
             for name in () if lazy else found:

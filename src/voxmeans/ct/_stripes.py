@@ -7,9 +7,11 @@ LEAST_VIEWS = 60  # with fewer, the object itself can look like a stripe
 
 _BANDS = 8
 _WINDOW = 9  # columns; it removes stripes up to half as wide
-_CLEAR = 6  # times the median offset, to stand out from the detector's usual unevenness
+_CLEAR = (
+    4  # times the upper quartile of the offsets, to stand out from the detector's usual unevenness
+)
 _FAINTEST = 0.005  # of the beam
-_ALIKE = 0.5  # the least ratio of a feature to its mirror image
+_ALIKE = 0.8  # how well the columns about a feature must match their mirror image
 
 
 def find_stripes(integrals: np.ndarray, center: float | None) -> np.ndarray:
@@ -31,13 +33,18 @@ def find_stripes(integrals: np.ndarray, center: float | None) -> np.ndarray:
 
 def stand_out(offsets: np.ndarray) -> np.ndarray:
     sizes = np.abs(offsets)
-    return sizes > np.maximum(_CLEAR * np.median(sizes, axis=-1, keepdims=True), _FAINTEST)
+    return sizes > np.maximum(_CLEAR * np.quantile(sizes, 0.75, axis=-1, keepdims=True), _FAINTEST)
 
 
 def _is_symmetric(offsets: np.ndarray, center: float) -> np.ndarray:
     """A wire on the axis, or a tube about it, is as steady as a stripe, but shows on both sides."""
-    mirror = 2 * center - np.arange(len(offsets))
-    beside = np.array([np.floor(mirror - 0.25), np.rint(mirror), np.ceil(mirror + 0.25)])
-    mirrored = np.pad(offsets, 1).take(beside.astype(np.intp) + 1, mode="clip")
-    has_twin = (mirrored * offsets > _ALIKE * np.maximum(offsets**2, mirrored**2)).any(axis=0)
-    return ndimage.maximum_filter1d(has_twin & stand_out(offsets), _WINDOW)
+    mirror, best = 2 * center - np.arange(len(offsets)), np.zeros(len(offsets))
+
+    def about(values: np.ndarray) -> np.ndarray:
+        return ndimage.convolve1d(values, np.ones(_WINDOW), mode="constant")
+
+    for slip in (-0.5, 0, 0.5):
+        mirrored = np.interp(mirror + slip, np.arange(len(offsets)), offsets, 0, 0)
+        likeness = 2 * about(offsets * mirrored) / (about(offsets**2 + mirrored**2) + 1e-12)
+        best = np.maximum(best, likeness)
+    return ndimage.maximum_filter1d((best > _ALIKE) & stand_out(offsets), _WINDOW)

@@ -12,18 +12,20 @@ from voxmeans._engine.boxes import Box, Runner, grow
 from voxmeans.ct._beams import Geometry
 from voxmeans.ct._center import estimate_center, is_truncated
 from voxmeans.ct._coverage import Coverage
+from voxmeans.ct._sinogram import EDGE
 
 _N_ROWS = 16  # in which the axis is found
+_BAND = 8  # rows at most that are averaged for each, against noise
 _LEAST_ROWS = 6
 _LEAST_DRIFT = 0.5  # columns from the first row to the last; less does no harm
 _LEAST_ARC = 160  # degrees; over less, the object's own shape moves the estimate
 _SURE = 5  # standard errors
-_MOST_SLOPE = 0.18  # 10 degrees
+_MOST_SLOPE = 0.36  # 20 degrees
 
 
 def upright(stack: Array, geometry: Geometry, runner: Runner) -> tuple[Array, float]:
     """(view, row, column) projections, turned about their middle row; and the tilt in degrees."""
-    slope = _slope(stack, geometry, runner)
+    slope = _slope(stack, geometry, runner) if geometry.center is None else 0.0
     if not slope:
         return stack, 0.0
     by_row = stack.swapaxes(0, 1)
@@ -55,14 +57,22 @@ def _slope(stack: Array, geometry: Geometry, runner: Runner) -> float:
     n_views, n_rows, _ = stack.shape
     if n_rows < _LEAST_ROWS or Coverage.of(geometry.angles_deg).arc < _LEAST_ARC:
         return 0.0
-    chosen = np.unique(np.linspace(0, n_rows - 1, _N_ROWS).round().astype(np.intp))
-    rows = gather(stack, [np.arange(n_views), chosen], runner).swapaxes(0, 1)
+    band = int(np.clip(n_rows // _N_ROWS, 1, _BAND))
+    firsts = np.unique(np.linspace(0, n_rows - band, _N_ROWS).round().astype(np.intp))
+    bands = gather(stack, [np.arange(n_views), np.add.outer(firsts, range(band)).ravel()], runner)
+    rows = (
+        bands.reshape(n_views, len(firsts), band, -1).mean(axis=2, dtype=np.float64).swapaxes(0, 1)
+    )
+    chosen = firsts + (band - 1) / 2
     is_cut_off, masses = is_truncated(rows.swapaxes(0, 1), runner), rows.mean(axis=(1, 2))
+    if not is_cut_off:  # a flat field that has drifted would pull each row's mass another way
+        left, right = (np.median(end, axis=(1, 2)) for end in (rows[..., :EDGE], rows[..., -EDGE:]))
+        rows -= np.linspace(left, right, rows.shape[2], axis=1)[:, np.newaxis]
     found = []
     for place, row, mass in zip(chosen, rows, masses, strict=True):
         if mass > 0.2 * masses.max():  # a row above the object shows no axis
             with suppress(ValueError):
-                found.append((place, estimate_center(row.astype(float), geometry, is_cut_off)[0]))
+                found.append((place, estimate_center(row, geometry, is_cut_off)[0]))
     if len(found) < _LEAST_ROWS:
         return 0.0
     places, centers = np.transpose(found)

@@ -1,8 +1,11 @@
 """What the formats share in refusing a file."""
 
+import errno
 import importlib
 import math
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +21,7 @@ TOO_LARGE = (
     "it does not fit in memory; convert it to a format that streams, such as a TIFF stack, "
     "uncompressed .nii or Zarr"
 )
+_OF_THE_SYSTEM = (errno.ENOENT, errno.EACCES, errno.EIO, errno.EMFILE)
 _WORKING_COPIES = 3  # a reader's own copies, and then the labels
 
 
@@ -58,8 +62,18 @@ def decoding() -> Iterator[None]:
     except MemoryError as error:
         raise Refusal(TOO_LARGE) from error
     except Exception as error:  # On damaged data, the libraries raise errors of every kind.
-        detail = " ".join(str(error).split())[:120] or type(error).__name__
-        raise Refusal(f"it is truncated or damaged ({detail}); {COPY_AGAIN}") from error
+        if isinstance(error, OSError) and error.errno in _OF_THE_SYSTEM:
+            raise OSError(error.errno, os.strerror(error.errno)) from None
+        # Their messages quote the header, which may name a patient.
+        raise Refusal(TRUNCATED) from None
+
+
+def require_parts(files: Iterable[Path]) -> None:
+    for file in files:
+        if not file.is_file():
+            # A damaged header may run on into other text.
+            name = file.name if re.fullmatch(r"[\w.+-]{1,60}", file.name) else "a file of the set"
+            raise Refusal(f"{name} is missing; keep the header and its data files in one folder")
 
 
 def require(package: str, *, extra: str) -> ModuleType:

@@ -11,6 +11,8 @@ from voxmeans.io._formats.registry import (
     FORMATS,
     HDF5,
     RAW,
+    UNREAD,
+    VGI,
     ZARR,
     Format,
     first_bytes,
@@ -19,22 +21,33 @@ from voxmeans.io._formats.registry import (
     suffix_choices,
 )
 from voxmeans.io._scan import Scan
+from voxmeans.io._sidecars import read_vgi, vgi_of
 from voxmeans.io._streaming import Named
 
 
 def read_file(
-    path: Path, *, as_labels: bool, layout: raw.Layout | None, dataset: str | None = None
+    path: Path,
+    *,
+    as_labels: bool,
+    layout: raw.Layout | None,
+    dataset: str | None = None,
+    series: int | None = None,
 ) -> Scan:
     """The values are lazy wherever the format allows."""
     with naming("read", path):
         file_format = identify(path, is_raw=layout is not None)
         if dataset is not None and file_format is not HDF5:
             raise Refusal("it is not HDF5; leave out dataset=")
+        if series is not None and not file_format.has_series:
+            raise Refusal("it is not DICOM, CZI, ND2 or LIF; leave out series=")
         with decoding():
             if layout:
                 scan = raw.read(path, layout)
+            elif file_format is VGI:
+                scan = read_vgi(path)
             else:
-                chosen = {} if dataset is None else {"dataset": dataset}
+                given = {"dataset": dataset, "series": series}
+                chosen = {key: value for key, value in given.items() if value is not None}
                 scan = file_format.load().read(path, as_labels=as_labels, **chosen)
         data = scan.data
         if data.dtype.kind not in "buif":
@@ -58,12 +71,18 @@ def identify(path: Path, *, is_raw: bool = False) -> Format:
         raise Refusal(f"it is empty; {COPY_AGAIN}")
     named = format_of(path)
     if is_raw:
-        if named not in (None, RAW):
+        if named and named.signatures:
             raise Refusal("it states its own layout; leave out shape=, dtype= and offset=")
         return RAW
+    if named is RAW and vgi_of(path):
+        return VGI
     if named is RAW:
         raise Refusal("a raw file does not state its layout; pass shape= and dtype=")
-    if named and named.matches(start):
+    if unread := UNREAD.get(path.suffix.lower()):
+        raise Refusal(f"it is {unread[0]}, which voxmeans does not read; {unread[1]}")
+    if named and (named.matches(start) or not named.signatures):
+        return named
+    if named is HDF5 and HDF5.load().is_hdf5(path):  # after a block of the user's own
         return named
     # DICOM first, as its preamble may hold the start of another format.
     for actual in (DICOM, *FORMATS):

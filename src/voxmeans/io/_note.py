@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from voxmeans._base.units import factor
 from voxmeans.io._scan import Scan
+from voxmeans.io._world import transposed
 
 NOTE_KEY = "voxmeans"
 
@@ -24,6 +26,13 @@ def geometry_note(scan: Scan, **more: int | None) -> str:
     return json.dumps(fields | more, separators=(",", ":"), default=lambda array: array.tolist())
 
 
+def with_x_last(scan: Scan) -> tuple[Scan, str]:
+    """For a format whose last axis is x by definition; and a note by which reading turns back."""
+    if scan.axis_order != "xyz":
+        return scan, geometry_note(scan)
+    return transposed(scan), geometry_note(transposed(scan), turned=True)
+
+
 def array_note(scan: Scan) -> str:
     """For a format that does not name its axes either."""
     return geometry_note(
@@ -38,14 +47,17 @@ def with_array_note(scan: Scan, note: str) -> Scan:
 
 
 def with_note(scan: Scan, note: str | None) -> Scan:
-    """Give a scan the geometry of a note, unless an editor has since changed its shape."""
+    """Give a scan the geometry of a note, unless an editor has since changed its shape.
+
+    A spacing that the scan has from the format's own fields wins: a user may have corrected it.
+    """
     if note is None:
         return scan
     fields = json.loads(note)
     if tuple(fields["shape"]) != scan.spatial_shape:
         return scan
     sform_code, qform_code = fields["codes"]
-    return replace(
+    noted = replace(
         scan,
         spacing=fields["spacing"] and tuple(map(float, fields["spacing"])),
         unit=fields["unit"],
@@ -55,3 +67,11 @@ def with_note(scan: Scan, note: str | None) -> Scan:
         qform_code=qform_code,
         axis_order=fields.get("axes"),
     )
+    if scan.spacing and not _has_spacing_of(noted, scan):
+        noted = noted.with_spacing(scan.spacing, scan.unit)
+    return transposed(noted) if fields.get("turned") else noted
+
+
+def _has_spacing_of(noted: Scan, scan: Scan) -> bool:
+    steps = np.multiply(noted.spacing or 0, factor(noted.unit, scan.unit))
+    return np.allclose(steps, scan.spacing or 0, 1e-5, 0) and bool(noted.unit or not scan.unit)

@@ -17,6 +17,7 @@ from voxmeans.io._file import read_file
 from voxmeans.io._formats.raw import checked_layout
 from voxmeans.io._formats.registry import DICOM
 from voxmeans.io._scan import Scan
+from voxmeans.io._sidecars import with_skyscan_size
 from voxmeans.io._slices import read_slices
 from voxmeans.io._sources import image_files
 from voxmeans.io._staging import is_unfinished
@@ -42,8 +43,8 @@ def read(
     Parameters
     ----------
     path : str or path-like
-        A PNG, JPEG, BMP, TIFF, NIfTI, NRRD, DICOM, HDF5, .npy or raw file; a Zarr store; or a
-        folder or a glob pattern of numbered slices or DICOM files.
+        A file in one of the manual's formats; a Zarr store; or a folder or a glob pattern of
+        numbered slices or DICOM files.
     as_labels : bool
         Read a mask or a label file: a palette gives its indices, and the result is one
         channel of integers.
@@ -52,7 +53,8 @@ def read(
     dataset : str, optional
         One of several datasets in an HDF5 file.
     series : int, optional
-        One of several DICOM series, by its number in the list that the error gives.
+        One of several DICOM series, by its number in the list that the error gives; or one of
+        the images in a CZI, ND2 or LIF file, counted from 1.
     shape : sequence of int, optional
         Of a raw file, slowest axis first: ([z,] y, x).
     dtype : data-type, optional
@@ -86,7 +88,9 @@ def read(
         if is_unfinished(path):
             raise Refusal("it is an unfinished output; run the command that began it again")
         layout = checked_layout(shape, dtype, offset)
-        read_one = partial(read_file, as_labels=as_labels, layout=layout, dataset=dataset)
+        read_one = partial(
+            read_file, as_labels=as_labels, layout=layout, dataset=dataset, series=series
+        )
         files, is_dicom = image_files(path)
         if not files:
             raise Refusal(
@@ -95,10 +99,9 @@ def read(
             )
         if is_dicom and layout is None and dataset is None:
             scan = DICOM.load().read(files, as_labels=as_labels, series=series)
-        elif series is not None:
-            raise Refusal("it is not DICOM; leave out series=")
         else:
             scan = read_one(files[0]) if len(files) == 1 else read_slices(files, read_one)
+            scan = with_skyscan_size(scan, files)
         if not lazy:
             try:
                 scan = replace(

@@ -4,13 +4,15 @@ import itertools
 
 import numpy as np
 
+from voxmeans._base.units import factor
 from voxmeans.io._resample import RectangularGrid, irregularities
 from voxmeans.io._scan import Scan
-from voxmeans.io._units import MILLIMETRES
 from voxmeans.io._world import TOLERANCE, reoriented, world_affine
 
+_NAMES = "The first scan", "the second"
 
-def check_same_grid(first: Scan, second: Scan, *, names: tuple[str, str]) -> None:
+
+def check_same_grid(first: Scan, second: Scan, *, names: tuple[str, str] = _NAMES) -> None:
     """Raise ValueError if the shapes differ, or geometry that both files state does.
 
     Viewers show tilted or unevenly spaced slices as a plain stack. A plain stack is therefore
@@ -28,7 +30,7 @@ def check_same_grid(first: Scan, second: Scan, *, names: tuple[str, str]) -> Non
         )
 
 
-def match_grid(first: Scan, second: Scan, *, names: tuple[str, str]) -> Scan:
+def match_grid(first: Scan, second: Scan, *, names: tuple[str, str] = _NAMES) -> Scan:
     """Give `first` voxel for voxel on the grid of `second`, such as a mask on its image.
 
     Parameters
@@ -78,8 +80,7 @@ def _difference(first: Scan, second: Scan) -> str | None:
         return f"its shape is {first.spatial_shape}, not {second.spatial_shape}"
     if not (first.spacing and second.spacing):
         return None
-    known = first.unit in MILLIMETRES and second.unit in MILLIMETRES
-    to_second = MILLIMETRES[str(first.unit)] / MILLIMETRES[str(second.unit)] if known else 1.0
+    to_second = factor(first.unit, second.unit)
     is_restacked = irregularities(first) != irregularities(second)
     agree = np.isclose(np.multiply(first.spacing, to_second), second.spacing, 1e-3, 0)
     if not agree[int(is_restacked) :].all():

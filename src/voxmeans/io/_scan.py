@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from voxmeans._base.units import factor, standard_unit
 from voxmeans._engine.arrays.kinds import Array, mapped
 from voxmeans._engine.axes import ChannelAxis, find_channel_axis
-from voxmeans.io._units import MILLIMETRES, standard_unit
+
+SECONDS = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3}
+SECONDS |= {"min": 60.0, "minute": 60.0, "h": 3600.0, "hour": 3600.0}
 
 
 def slice_normal(affine: np.ndarray) -> np.ndarray:
@@ -49,6 +52,12 @@ class Scan:
     slice_origins : ndarray, shape (z, 3), or None
         Where slices are unevenly spaced, the world position of each one's first voxel.
         `spacing` and `affine` then hold the median step.
+    time_step : float or None
+        The seconds from one frame to the next.
+    geotags : tuple
+        The tags that place a GeoTIFF on the map. A TIFF written like this scan gets them too.
+    remarks : tuple of str
+        What a user should know of how the file was read.
     """
 
     data: Array = field(repr=False)
@@ -63,6 +72,9 @@ class Scan:
     qform_code: int = 0
     axis_order: Literal["zyx", "xyz"] | None = None
     slice_origins: np.ndarray | None = field(default=None, repr=False)
+    time_step: float | None = None
+    geotags: tuple[tuple[Any, ...], ...] = field(default=(), repr=False)
+    remarks: tuple[str, ...] = ()
 
     @property
     def thickness(self) -> np.ndarray | None:
@@ -84,8 +96,17 @@ class Scan:
     @property
     def spacing_mm(self) -> tuple[float, ...] | None:
         """`spacing` in millimetres, or as it is if its unit is not known."""
-        factor = MILLIMETRES.get(self.unit or "", 1.0)
-        return self.spacing and tuple(step * factor for step in self.spacing)
+        return self.spacing and tuple(step * factor(self.unit, "mm") for step in self.spacing)
+
+    @property
+    def axes(self) -> str:
+        """A letter for each axis of `data`, such as "zyx" or "txyzc"."""
+        n = len(self.spatial_shape)
+        space = "xyz"[:n] if self.axis_order == "xyz" else "zyx"[-n:]
+        return "t" * (self.time_axis == 0) + space + "c" * (self.channel_axis == -1)
+
+    def remarking(self, remark: str) -> "Scan":
+        return replace(self, remarks=(*self.remarks, remark))
 
     def with_spacing(self, spacing: Sequence[float], unit: str | None = None) -> "Scan":
         """The scan with another voxel size: one number, or one for each spatial axis.
@@ -101,8 +122,7 @@ class Scan:
         affine = None
         if self.affine is not None:
             affine = self.affine.copy()
-            if unit in MILLIMETRES and self.unit in MILLIMETRES:
-                affine[:3, ndim:] *= MILLIMETRES[self.unit] / MILLIMETRES[unit]
+            affine[:3, ndim:] *= factor(self.unit, unit)
             columns = self.affine[:3, :ndim]
             old_steps = self.spacing or np.linalg.norm(columns, axis=0)
             affine[:3, :ndim] = columns * np.divide(steps, old_steps)

@@ -25,6 +25,17 @@ def name_pattern(file: Path) -> tuple[str, ...]:
     return tuple(_NUMBER.split(str(file).lower()))
 
 
+def numbered_names(field: str) -> list[str]:
+    """From the "slice%03d.raw 1 20 1" of a detached header; any other text is one name."""
+    found = re.fullmatch(
+        r"([^%]*%0?\d?d[^%]*?)\s+(\d{1,6})\s+(\d{1,6})(?:\s+(-?\d+))?(\s+\d)?", field
+    )
+    if not found:
+        return [field]
+    first, last, step = int(found[2]), int(found[3]), int(found[4] or 1)
+    return [found[1] % number for number in range(first, last + (1 if step > 0 else -1), step)]
+
+
 def read_slices(files: list[Path], read_one: Callable[[Path], Scan]) -> Scan:
     files = _in_order(files)
 

@@ -3,21 +3,23 @@
 import glob
 import os
 import re
-from contextlib import suppress
+from collections import Counter
 from pathlib import Path
 
-from voxmeans.io._errors import Refusal, decoding
 from voxmeans.io._formats.registry import (
     DICOM,
     HDF5,
-    NRRD_HEADER,
     RAW,
+    VGI,
     format_named,
     format_of,
     is_store,
+    parts_of,
 )
+from voxmeans.io._sidecars import skyscan_log, values_of, vgi_of
 from voxmeans.io._slices import name_pattern
 
+_PREVIEW = re.compile(r"(?i)preview|thumb|_spr\b|_pp\d\b|_arc\b")
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")
 
 
@@ -32,14 +34,19 @@ def source_files(path: str | os.PathLike[str]) -> list[Path]:
     Returns
     -------
     list of pathlib.Path
-        The file or the slices, sorted by name, and then the data file of each .nhdr header.
+        The file or the slices, sorted by name, and then the headers, logs and data files that go
+        with them.
     """
     if is_store(Path(path)):
         return sorted(filter(Path.is_file, Path(path).rglob("*")))
     files, _ = image_files(Path(path))
-    for header in [file for file in files if format_named(file) is NRRD_HEADER]:
-        with suppress(Refusal), decoding():  # `read` says what is wrong with the header.
-            files.append(NRRD_HEADER.load().data_file(header))
+    beside = [skyscan_log(files[0])] if files else []
+    for file in files:
+        named = format_named(file)
+        beside += [vgi_of(file)] if named is RAW else [values_of(file)] if named is VGI else []
+        # Slices stand alone, and there may be thousands.
+        beside += parts_of(file) if len(files) == 1 else []
+    files += filter(None, beside)
     return list(dict.fromkeys(files))
 
 
@@ -81,8 +88,8 @@ def default_suffix(path: str | os.PathLike[str]) -> str:
     Returns
     -------
     str
-        ".nii.gz" for DICOM, ".tif" for slices and raw files, ".png" for JPEG, ".nrrd" for
-        .nhdr, ".ome.zarr" for a Zarr group, and otherwise the input's own.
+        The input's own if it can be written; else the nearest, such as ".nii.gz" for DICOM and
+        ".tif" for slices.
     """
     files, is_dicom = image_files(Path(path))
     if is_dicom:
@@ -93,17 +100,18 @@ def default_suffix(path: str | os.PathLike[str]) -> str:
     named = format_named(files[0]) if len(files) == 1 else None
     if named is None or named is RAW:
         return ".tif"
-    if named.writable:
-        return _format_suffix(files[0])
-    return ".nrrd" if named is NRRD_HEADER else ".png"
+    return named.written_as or _format_suffix(files[0])
 
 
 def image_files(path: Path) -> tuple[list[Path], bool]:
     """Give the file, or the images in a folder or pattern, and whether they are DICOM."""
     if is_store(path):
         return [path], False
-    if path.is_dir():
-        entries = list(path.iterdir())
+    folder = path.parent if path.name.upper() == "DICOMDIR" else path
+    if folder.is_dir():
+        entries = list(folder.iterdir())
+        if any(entry.name.upper() == "DICOMDIR" for entry in entries):  # a disc, with subfolders
+            entries = list(folder.rglob("*"))
     elif _is_pattern(path):
         entries = _matches(path)
     else:
@@ -114,11 +122,24 @@ def image_files(path: Path) -> tuple[list[Path], bool]:
         # By name, so that an emptied file is refused rather than passed over.
         return [file for file in files if name_pattern(file) in dicom_names], True
     images = [file for file in formats if formats[file] not in (None, HDF5)]
-    if len(images) < 2:
-        return images, False
-    # An image with no number, such as a preview, has no place in the stack.
+    headers = [file for file in images if file.suffix.lower() in (".hdr", ".mhd", ".nhdr", ".vgi")]
+    if len(images) < 2 or len(headers) == 1:
+        return headers or images, False
+    return _without_previews(images), False
+
+
+def _without_previews(images: list[Path]) -> list[Path]:
+    """A preview is named as one, or lacks the number that counts the slices."""
     folder = os.path.commonpath(images)
-    return [file for file in images if re.search(r"\d", str(file.relative_to(folder)))], False
+    counts = {file: len(re.findall(r"\d+", str(file.relative_to(folder)))) for file in images}
+    usual = Counter(filter(None, counts.values())).most_common(1) or [(1, 0)]
+    n_named = Counter(map(name_pattern, images))
+
+    def is_preview(file: Path) -> bool:
+        is_odd = counts[file] < usual[0][0] or bool(_PREVIEW.search(file.name))
+        return not counts[file] or (is_odd and n_named[name_pattern(file)] < min(usual[0][1], 3))
+
+    return [file for file in images if not is_preview(file)]
 
 
 def _is_array(store: Path) -> bool:

@@ -9,7 +9,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from voxmeans._base.atomic import EXISTS, atomic_path, check_destination, check_folder, worded
+from voxmeans._base.atomic import (
+    EXISTS,
+    atomic_path,
+    check_destination,
+    check_folder,
+    keep_mode,
+    worded,
+)
 from voxmeans.io._formats.registry import ZARR, format_named, is_store
 
 _SLICES_WORK = ".slices.partial"
@@ -109,6 +116,7 @@ def _work(folder: Path, path: Path, overwrite: bool = False, resume: Any = None)
 
 def _swap(new: Path, final: Path, old: Path) -> None:
     """A folder cannot replace another in one step."""
+    keep_mode(final, new)
     if final.is_dir():
         final.rename(old)
     try:
@@ -164,6 +172,8 @@ def _old_slices(pattern: Path) -> list[Path]:
 def _replace_slices(source: Path, pattern: Path) -> None:
     """The outer slices go last and come first: meanwhile, a reader finds a gap and refuses."""
     old, new = _old_slices(pattern), sorted(source.iterdir())
+    for file in new if old else ():
+        keep_mode(old[0], file)
     for file in (*old[2:-1], *old[2:][-1:], *old[:2]):
         file.unlink()
     for file in (*new[2:][-1:], *new[:2], *new[2:-1]):

@@ -25,6 +25,8 @@ def world_affine(scan: Scan) -> np.ndarray:
     n_axes = len(scan.spatial_shape)
     steps = np.ones(4)
     steps[:n_axes] = scan.spacing or 1.0
+    if scan.axis_order == "xyz":
+        return LPS_TO_RAS * steps
     return LPS_TO_RAS[:, [2, 1, 0, 3] if n_axes == 3 else [1, 0, 2, 3]] * steps
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
@@ -55,7 +56,13 @@ def tiled(
     keys = [(name, *index) for index in np.ndindex(*map(len, chunks))]
     jobs = [(source_of(box), box) for box in tiles(shape[: len(task)], task)]
     graph = _graph(name, function, _as_dask(arrays), keys, jobs)
-    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(shape), dtype))
+    meta = np.empty((0,) * len(shape), dtype)
+    if not dask.config.get("array.query-planning", False):
+        return da.Array(graph, name, chunks, meta=meta)
+    # Dask's array expressions have no public way in for a graph.
+    from dask.array._array_expr._collection import from_graph
+
+    return from_graph(dict(graph), meta, chunks, keys, name)
 
 
 def _new_name(kind: str) -> str:
@@ -63,10 +70,12 @@ def _new_name(kind: str) -> str:
 
 
 def _as_dask(arrays: Sequence[Array]) -> list[Array]:
-    return [
+    given = (
         one if one is None or is_dask(one) else da.from_array(one, "auto", name=False)
         for one in arrays
-    ]
+    )
+    # An array expression has the keys of its chunks only once it is optimised.
+    return [one.optimize() if hasattr(one, "optimize") else one for one in given]
 
 
 def _graph(

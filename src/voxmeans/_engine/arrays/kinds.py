@@ -48,10 +48,15 @@ def assembled(shape: Shape, boxes: Sequence[Box], *parts: Any) -> np.ndarray:
     return values
 
 
+def chunk_shape(array: Array) -> Shape:
+    """Of a Dask array's largest chunk."""
+    return tuple(map(max, array.chunks))
+
+
 def grains_of(array: Array) -> list[Shape]:
     if isinstance(array, LazyArray):
         return array.grains
-    return [array.chunksize] if is_dask(array) else []
+    return [chunk_shape(array)] if is_dask(array) else []
 
 
 def cost_of(array: Array, ndim: int) -> float:

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from voxmeans._engine.arrays.kinds import Array, cost_of, grains_of, is_dask, is_deferred, part_of
+from voxmeans._engine.arrays.kinds import (
+    Array,
+    chunk_shape,
+    cost_of,
+    grains_of,
+    is_dask,
+    is_deferred,
+    part_of,
+)
 from voxmeans._engine.arrays.lazy import LazyArray
 from voxmeans._engine.arrays.passes import loaded
 from voxmeans._engine.arrays.tasks import task_shape
@@ -44,7 +52,7 @@ class Recipe:
 
             n = len(self.unit)
             unit = (
-                tuple(map(min, next(filter(is_dask, arrays)).chunksize, self.shape[:n]))
+                tuple(map(min, chunk_shape(next(filter(is_dask, arrays))), self.shape[:n]))
                 if self.is_pointwise
                 else self.unit
             )

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from voxmeans._engine.arrays.kinds import Array, is_dask
+from voxmeans._engine.arrays.kinds import Array, chunk_shape, is_dask
 from voxmeans._engine.arrays.lazy import LazyArray
 from voxmeans._engine.arrays.passes import each_task
 from voxmeans._engine.arrays.tasks import task_shape
@@ -96,7 +96,7 @@ def created(path: Path, shape: Shape, dtype: np.dtype, header: bytes = b"") -> S
 
 def store(source: Array, target: StoredArray, runner: Runner, stage: str = "Writing") -> None:
     """Copy an array of the same shape, in tasks of whole rows."""
-    own = source.chunksize if is_dask(source) else getattr(source, "grain", target.grain)
+    own = chunk_shape(source) if is_dask(source) else getattr(source, "grain", target.grain)
     unit = tuple(
         side if step == side and axis else unit
         for axis, (unit, step, side) in enumerate(zip(own, target.grain, target.shape, strict=True))

@@ -14,7 +14,8 @@ from voxmeans._intensity.deblurring import Deblurring
 from voxmeans._intensity.doubt import Doubt
 from voxmeans._intensity.even_phases import fit_phases
 from voxmeans._intensity.overrides import Overrides
-from voxmeans._intensity.proposals import levels_of
+from voxmeans._intensity.proposals import Proposal, levels_of, nearest_level
+from voxmeans._intensity.score import Answer
 from voxmeans._intensity.search import MOST_CLASSES
 from voxmeans._model.model import Model
 from voxmeans._spatial.diffusion import Diffusion
@@ -53,7 +54,11 @@ def _fit_intensities(problem: Problem) -> Model:
 
     projection, space = survey.projection, problem.value_space
     centers = projection.origin + levels @ projection.loadings
-    doubt = Doubt.of(answer, search.compared(len(levels)))
+    if even.deblurring:  # which explained the image better than any of the search's answers
+        midway = nearest_level(levels, answer.reference, search.metric)
+        doubt = Doubt.of(Answer(Proposal(rule, midway), answer.reference, answer.reference), [])
+    else:
+        doubt = Doubt.of(answer, search.compared(len(levels)))
     if not isinstance(classes, Cuts):
         order = dark_to_bright(space, centers, lambda: problem.summary)
         centers, classes, doubt = centers[order], classes.reordered(order), doubt.reordered(order)

@@ -1,17 +1,16 @@
 """Projections in HDF5, in the Data Exchange or the NXtomo layout."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from voxmeans._base.units import MILLIMETRES, standard_unit
 from voxmeans._engine.arrays.kinds import Array, stacked
-from voxmeans.io._errors import COPY_AGAIN, Refusal, naming, require
+from voxmeans.io._errors import Refusal, decoding, naming, require
 from voxmeans.io._formats.registry import HDF5
 from voxmeans.io._streaming import Named
-from voxmeans.io._units import MILLIMETRES, standard_unit
-
-HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nx", ".nxs")
 
 _PROJECTION, _FLAT, _DARK = 0, 1, 2  # NXtomo's image keys
 
@@ -20,16 +19,8 @@ def read_hdf5(path: Path) -> dict[str, Any]:
     with naming("read", path):
         h5py = require("h5py", extra="hdf5")
         path.stat()  # a missing file is not a damaged one
-        try:
-            with h5py.File(path, "r") as file:
-                return (
-                    _data_exchange(file["exchange"]) if "exchange/data" in file else _nxtomo(file)
-                )
-        except (OSError, KeyError, IndexError, TypeError, ValueError, RuntimeError) as error:
-            detail = " ".join(str(error).split())[:120]
-            raise Refusal(
-                f"it is truncated, damaged or not HDF5 ({detail}); {COPY_AGAIN}"
-            ) from error
+        with decoding(), h5py.File(path, "r") as file:
+            return _data_exchange(file["exchange"]) if "exchange/data" in file else _nxtomo(file)
 
 
 def write_data_exchange(
@@ -53,7 +44,13 @@ def _data_exchange(group: Any) -> dict[str, Any]:
 
 
 def _nxtomo(file: Any) -> dict[str, Any]:
-    entries = [name for name in file if f"{name}/instrument/detector/image_key" in file]
+    def scans_among(names: Iterable[str]) -> list[str]:
+        return [name for name in names if f"{name}/instrument/detector/image_key" in file]
+
+    # Diamond puts the scan in a subentry.
+    groups = (name for name in file if hasattr(file.get(name), "keys"))
+    entries = scans_among(f"{name}/{inner}" for name in groups for inner in file[name])
+    entries = entries or scans_among(file)
     if len(entries) != 1:
         held = (
             f"{len(entries)} NXtomo scans"
@@ -75,10 +72,12 @@ def _nxtomo(file: Any) -> dict[str, Any]:
         if key in keys
     }
     found = {"data": _picked(frames, used), "angles_deg": angles[used], **fields}
-    if (size := detector.get("x_pixel_size")) is not None:
-        unit = standard_unit(_text(size.attrs.get("units", size.attrs.get("unit", ""))))
-        if unit in MILLIMETRES:
-            found["pixel_size"] = float(np.ravel(size[()])[0]) * MILLIMETRES[unit]
+    # The sample's comes last, and wins: optics may lie between it and the detector.
+    for group in (detector, file[entries[0]]["sample"]):
+        if (size := group.get("x_pixel_size")) is not None:
+            unit = standard_unit(_text(size.attrs.get("units", size.attrs.get("unit", ""))))
+            if unit in MILLIMETRES and (step := float(np.ravel(size[()])[0])) > 0:
+                found["pixel_size"] = step * MILLIMETRES[unit]
     return found
 
 

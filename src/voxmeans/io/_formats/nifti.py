@@ -1,4 +1,4 @@
-"""NIfTI-1 and NIfTI-2, through nibabel. The spatial axes stay in nibabel's order, (i, j, k)."""
+"""NIfTI, Analyze and MGH, through nibabel. The spatial axes stay in its order, (i, j, k)."""
 
 import gzip
 import io
@@ -12,45 +12,88 @@ import numpy as np
 from nibabel.volumeutils import apply_read_scaling
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
+from voxmeans._base.units import factor, standard_unit
 from voxmeans._engine.arrays.kinds import Array, is_deferred, mapped
 from voxmeans._engine.arrays.stored import StoredArray, created, store
 from voxmeans._engine.boxes import Runner
 from voxmeans.io._colour import colour_scan
-from voxmeans.io._errors import MAX_DEFLATE_RATIO, Refusal, check_claimed_size
+from voxmeans.io._errors import (
+    MAX_DEFLATE_RATIO,
+    TRUNCATED,
+    Refusal,
+    check_claimed_size,
+    require_parts,
+)
+from voxmeans.io._resample import irregularities
 from voxmeans.io._scan import Scan
-from voxmeans.io._units import MILLIMETRES, standard_unit
 from voxmeans.io._world import transposed, voxel_steps, world_affine
 
+_KINDS: tuple[Any, ...] = (
+    *(nibabel.Nifti1Image, nibabel.Nifti2Image, nibabel.Nifti1Pair, nibabel.Nifti2Pair),
+    *(nibabel.Spm2AnalyzeImage, nibabel.MGHImage),
+)
+_ROUNDED_QUATERNION = 1e-4
+_SURFACE_INTENTS = range(3000, 3100)
+_SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}  # by the code of the unit
+_TIME_UNIT_BITS = 0b111000
 _RGB = np.dtype([("R", "u1"), ("G", "u1"), ("B", "u1")])
 _NIFTI_1_MAX_LENGTH = 32767
 _UNIT_CODES = {"m": 1, "mm": 2, "um": 3}
 _SPACE_UNIT_BITS = 0b111
-_UNIT_STAND_INS = {"nm": "um", "cm": "mm", "inch": "mm"}
+_UNIT_STAND_INS = {"pm": "um", "angstrom": "um", "nm": "um", "cm": "mm", "inch": "mm", "km": "m"}
 # Marks our own files that were (z, y, x), so that they come back as they were written.
 _FROM_ZYX = b"voxmeans axes=zyx"
 
 
+def parts(path: Path) -> list[Path]:
+    """Both files of a pair, and SPM's transform."""
+    files = nibabel.Spm2AnalyzeImage.filespec_to_file_map(path).values()
+    return list(filter(Path.is_file, (Path(str(one.filename)) for one in files)))
+
+
 def read(path: Path, *, as_labels: bool) -> Scan:
-    image = nibabel.load(path, mmap=False)
-    if not isinstance(image, nibabel.Nifti1Image):
-        raise Refusal("it holds surface data, not voxels; export a volume")
-    proxy: Any = image.dataobj
-    is_packed = path.suffix.lower() == ".gz"
-    room = (
-        path.stat().st_size * MAX_DEFLATE_RATIO if is_packed else path.stat().st_size - proxy.offset
-    )
-    check_claimed_size(image.shape, proxy.dtype.itemsize, room=room, streams=not is_packed)
+    image = _opened(path)
+    proxy, values = image.dataobj, Path(image.file_map["image"].filename)
+    is_packed, size = values.suffix.lower() in (".gz", ".mgz"), values.stat().st_size
+    room = size * MAX_DEFLATE_RATIO if is_packed else size - proxy.offset
+    shape = tuple(map(int, image.shape))
+    check_claimed_size(shape, proxy.dtype.itemsize, room=room, streams=not is_packed)
     if is_packed:
         stored: Array = np.asarray(proxy)
     else:
-        stored = StoredArray(image.shape[::-1], proxy.dtype, [(path, proxy.offset)])
+        stored = StoredArray(shape[::-1], proxy.dtype, [(values, proxy.offset)])
         if (proxy.slope, proxy.inter) != (1, 0):
             stored = mapped(
                 partial(apply_read_scaling, slope=proxy.slope, inter=proxy.inter), stored
             )
         stored = stored.transpose(range(stored.ndim)[::-1])
+    if not isinstance(image, nibabel.Nifti1Pair):  # MGH and Analyze are in millimetres
+        scan = _values(stored)
+        return replace(scan, spacing=_zooms(scan, image.header), unit="mm", affine=image.affine)
     scan = _with_geometry(_values(stored), image.header)
     return transposed(scan) if image.header["descrip"] == _FROM_ZYX else scan
+
+
+def _opened(path: Path) -> Any:
+    if path.name.lower().removesuffix(".gz").endswith((".hdr", ".img")):
+        files = nibabel.AnalyzeImage.filespec_to_file_map(path).values()
+        require_parts(Path(str(one.filename)) for one in files)
+    kind: Any = next((one for one in _KINDS if one.path_maybe_image(path)[0]), None)
+    if kind is None:
+        is_nifti = ".nii" in path.name.lower()
+        raise Refusal(TRUNCATED if is_nifti else "it has no Analyze header; check its suffix")
+    # Scanners round a quaternion by more than nibabel allows.
+    header = type("Header", (kind.header_class,), {"quaternion_threshold": _ROUNDED_QUATERNION})
+    lenient: Any = type("Image", (kind,), {"header_class": header})
+    image = lenient.from_filename(path, mmap=False)
+    if isinstance(image, nibabel.Nifti1Pair) and image.header["intent_code"] in _SURFACE_INTENTS:
+        raise Refusal("it holds surface data, not voxels; export a volume")
+    return image
+
+
+def _zooms(scan: Scan, header: Any) -> tuple[float, ...]:
+    """Through text, so that the 0.7 of a 32-bit header does not become 0.699999988."""
+    return tuple(float(str(zoom)) for zoom in header.get_zooms()[: len(scan.spatial_shape)])
 
 
 def _values(stored: Array) -> Scan:
@@ -78,14 +121,29 @@ def _with_geometry(scan: Scan, header: nibabel.Nifti1Header) -> Scan:
     affine = header.get_best_affine()
     unit_code = int(header["xyzt_units"]) & _SPACE_UNIT_BITS
     unit = next((name for name, code in _UNIT_CODES.items() if code == unit_code), None)
-    # Through text, so that the 0.7 of a 32-bit header does not become 0.699999988.
-    spacing = tuple(float(str(zoom)) for zoom in header.get_zooms()[:n_axes])
-    if not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
+    if scan.time_axis == 0 and (
+        seconds := _SECONDS.get(int(header["xyzt_units"]) & _TIME_UNIT_BITS)
+    ):
+        scan = replace(scan, time_step=float(str(header.get_zooms()[3])) * seconds or None)
+    spacing, sform_code, qform_code = (
+        _zooms(scan, header),
+        int(header["sform_code"]),
+        int(header["qform_code"]),
+    )
+    if not (sform_code or qform_code):
+        scan = replace(scan, sform_code=0)
+    if (
+        not (sform_code or qform_code)
+        or not np.isfinite(affine).all()
+        or np.linalg.det(affine) == 0
+    ):
         return replace(scan, spacing=spacing, unit=unit) if np.isfinite(spacing).all() else scan
     sizes = voxel_steps(affine[:3, :n_axes])
-    if not np.allclose(spacing, sizes, rtol=1e-5, atol=0):
-        spacing = sizes  # The slices are tilted, or the writer forgot pixdim.
-    sform_code, qform_code = int(header["sform_code"]), int(header["qform_code"])
+    # A transform to a template may also scale, and then says nothing of a voxel's size.
+    is_tilted = np.allclose(spacing, np.linalg.norm(affine[:3, :n_axes], axis=0), 1e-4, 0)
+    is_forgotten = not qform_code and set(spacing) == {1}
+    if (is_tilted or is_forgotten) and not np.allclose(spacing, sizes, rtol=1e-5, atol=0):
+        spacing = sizes
     return replace(
         scan,
         spacing=spacing,
@@ -98,7 +156,7 @@ def _with_geometry(scan: Scan, header: nibabel.Nifti1Header) -> Scan:
 
 
 def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
-    if dtype.kind == "b" or dtype in (np.float16, np.longdouble):
+    if dtype.kind == "b" or dtype == np.float16 or dtype.itemsize > 8:
         raise Refusal(f"NIfTI does not hold {dtype} values; convert them to uint8 or float32")
 
 
@@ -117,7 +175,12 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner | Non
     affine = world_affine(scan)
     header.set_sform(rescale @ affine, code=scan.sform_code)
     header.set_qform(rescale @ (affine if scan.qform is None else scan.qform), code=scan.qform_code)
+    if scan.spacing and not irregularities(scan):  # a template's sform may have other steps
+        header["pixdim"][1 : 1 + len(scan.spacing)] = rescale[0, 0] * np.array(scan.spacing)
     header["xyzt_units"] = _UNIT_CODES.get(unit, 0)
+    if scan.time_step and scan.time_axis == 0:
+        header["pixdim"][4] = scan.time_step
+        header["xyzt_units"] |= min(_SECONDS)
     header["descrip"] = _FROM_ZYX if is_from_zyx else b""
     if top_label is not None:
         header.set_intent("label")
@@ -152,5 +215,4 @@ def _stored_unit(unit: str | None) -> tuple[str, np.ndarray]:
     """Give the nearest unit that NIfTI knows, and the matrix that converts to it."""
     unit = standard_unit(unit) or ""
     stored = _UNIT_STAND_INS.get(unit, unit)
-    factor = 1.0 if stored == unit else MILLIMETRES[unit] / MILLIMETRES[stored]
-    return stored, np.diag([factor, factor, factor, 1.0])
+    return stored, np.diag([*[factor(unit, stored)] * 3, 1.0])

@@ -1,6 +1,9 @@
 """NRRD, through pynrrd. Its header lists the fastest axis first, and we list it last."""
 
+import itertools
 import math
+import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +11,16 @@ from typing import Any
 import nrrd
 import numpy as np
 
+from voxmeans._base.units import factor, standard_unit
 from voxmeans.io._colour import colour_scan
-from voxmeans.io._errors import MAX_DEFLATE_RATIO, Refusal, check_claimed_size
+from voxmeans.io._errors import MAX_DEFLATE_RATIO, Refusal, check_claimed_size, require_parts
 from voxmeans.io._scan import Scan
-from voxmeans.io._units import standard_unit
+from voxmeans.io._slices import numbered_names
 from voxmeans.io._world import LPS_TO_RAS, SCANNER_SPACE, transposed, voxel_steps, world_affine
 
 Header = dict[str, Any]
 
+_LIST = re.compile(rb"data ?file:\s*LIST")
 _SPATIAL_KINDS = ("domain", "space", "none", "???")
 # Like ITK, take any other space for left-posterior-superior.
 _SPACES_TO_RAS = {
@@ -43,23 +48,36 @@ _VALUES_PER_BYTE = {
 _AXES_KEY = "voxmeans_axes"
 
 
-def data_file(path: Path) -> Path:
-    """Give the file that holds the values."""
+def parts(path: Path) -> list[Path]:
+    return _header(path)[1]
+
+
+def _header(path: Path) -> tuple[Header, list[Path], int]:
+    """With any detached data files, and its own length. pynrrd knows of only one such file."""
     with path.open("rb") as file:
-        header = nrrd.read_header(file)
-    return path.parent / header.get("datafile", header.get("data file", path.name))
+        lines = list(itertools.takewhile(bytes.strip, file))
+        length = file.tell()
+    end = next((n for n, line in enumerate(lines, 1) if _LIST.match(line)), len(lines))
+    header = nrrd.read_header(iter(lines[:end]))
+    field = header.pop("datafile", None) or header.pop("data file", None)
+    names = [os.fsdecode(line.strip()) for line in lines[end:]] or numbered_names(field or "")
+    return header, [path.parent / name for name in names if name], length
 
 
 def read(path: Path, *, as_labels: bool) -> Scan:
-    values = data_file(path)
-    if not values.is_file():
-        raise Refusal(f"its data file {values} is missing; keep one data file beside the header")
-    with path.open("rb") as file:
-        header = nrrd.read_header(file)
-        room = values.stat().st_size * _VALUES_PER_BYTE.get(header["encoding"], 1)
-        itemsize = next((size for word, size in _ITEM_SIZES if word in header["type"]), 4)
-        check_claimed_size(tuple(header["sizes"][::-1].tolist()), itemsize, room=room * itemsize)
-        stored = nrrd.read_data(header, file, str(path), index_order="C")
+    header, files, length = _header(path)
+    require_parts(files)
+    shape, pieces = tuple(header["sizes"][::-1].tolist()), []
+    room: float = sum(one.stat().st_size for one in files or [path])
+    room *= _VALUES_PER_BYTE.get(header["encoding"], 1)
+    itemsize = next((size for word, size in _ITEM_SIZES if word in header["type"]), 4)
+    check_claimed_size(shape, itemsize, room=room * itemsize)
+    flat = header | {"dimension": 1, "sizes": np.array([math.prod(shape) // (len(files) or 1)])}
+    for one in files or [path]:
+        with one.open("rb") as file:
+            file.seek(0 if files else length)
+            pieces.append(nrrd.read_data(flat, file, index_order="C"))
+    stored = (pieces[0] if len(pieces) == 1 else np.concatenate(pieces)).reshape(shape)
     time, space, channels = _axes(header)
     samples = stored.transpose([stored.ndim - 1 - axis for axis in (*time, *space, *channels)])
     samples = np.ascontiguousarray(samples, stored.dtype.newbyteorder("="))
@@ -79,7 +97,7 @@ def _axes(header: Header) -> tuple[list[int], list[int], list[int]]:
         has_direction = directions is None or not np.isnan(directions[axis]).all()
         if kinds[axis] in _SPATIAL_KINDS and has_direction:
             space.append(axis)
-        elif kinds[axis] == "time" or (kinds[axis] == "list" and axis == len(kinds) - 1):
+        elif kinds[axis] == "time" or (kinds[axis] == "list" and _is_sequence(header, axis)):
             time.append(axis)
         else:
             channels.append(axis)
@@ -87,10 +105,15 @@ def _axes(header: Header) -> tuple[list[int], list[int], list[int]]:
         time.append(space.pop(0))  # ITK writes time as a fourth spatial axis.
     if len(time) > 1 or len(channels) > 1 or len(space) not in (2, 3):
         raise Refusal(
-            f"its axes ({', '.join(kinds)}) are not 2 or 3 of space, with at most one each of "
+            "its axes are not 2 or 3 of space, with at most one each of "
             "time and channels; save an image or a volume"
         )
     return time, space, channels
+
+
+def _is_sequence(header: Header, axis: int) -> bool:
+    """3D Slicer lists time first and gives it an index, or else lists it last."""
+    return f"axis {axis} index type" in header or axis == header["dimension"] - 1
 
 
 def _coloured(samples: np.ndarray, header: Header, channels: list[int]) -> Scan:
@@ -105,8 +128,9 @@ def _coloured(samples: np.ndarray, header: Header, channels: list[int]) -> Scan:
 def _with_geometry(scan: Scan, header: Header, space: list[int], *, has_time: bool) -> Scan:
     scan = replace(scan, time_axis=0 if has_time else None, axis_order="zyx")
     if "space directions" in header:
-        unit = standard_unit(header.get("space units", [None])[0])
-        affine = _affine(header, space)
+        units = [*map(standard_unit, header.get("space units", [None])[:3])]
+        unit, affine = units[0], _affine(header, space)
+        affine[: len(units)] *= [[factor(one, unit)] for one in units]
         if np.isfinite(affine).all() and np.linalg.det(affine) != 0:
             spacing = voxel_steps(affine[:3, len(space) - 1 :: -1])[::-1]
             codes: Header = {"sform_code": SCANNER_SPACE, "qform_code": SCANNER_SPACE}
@@ -114,8 +138,11 @@ def _with_geometry(scan: Scan, header: Header, space: list[int], *, has_time: bo
     elif "spacings" in header:
         steps = np.abs(header["spacings"][space])
         if np.isfinite(steps).all() and steps.all():
-            unit = standard_unit(header["units"][space[-1]]) if "units" in header else None
-            scan = replace(scan, spacing=tuple(steps.tolist()), unit=unit)
+            units = [
+                standard_unit(header["units"][n]) if "units" in header else None for n in space
+            ]
+            steps = steps * [factor(one, units[-1]) for one in units]
+            scan = replace(scan, spacing=tuple(steps.tolist()), unit=units[-1])
     return _without_depth(scan) if len(space) == 3 and scan.spatial_shape[0] == 1 else scan
 
 
@@ -144,14 +171,24 @@ def _without_depth(scan: Scan) -> Scan:
 
 
 def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
-    if dtype.kind == "b" or dtype in (np.float16, np.longdouble):
+    if dtype.kind == "b" or dtype == np.float16 or dtype.itemsize > 8:
         raise Refusal(f"NRRD does not hold {dtype} values; convert them to uint8 or float32")
+
+
+def _as_itk_reads_nifti(scan: Scan) -> Scan:
+    """In millimetres, since it ignores an NRRD file's unit; and by the qform, if that differs."""
+    n = len(scan.spatial_shape)
+    if scan.qform is not None and not np.allclose(
+        voxel_steps(world_affine(scan)[:3, :n]), scan.spacing or 1, 1e-3, 0
+    ):
+        scan = replace(scan, affine=scan.qform)
+    return scan.with_spacing(scan.spacing_mm or (), "mm") if factor(scan.unit, "mm") != 1 else scan
 
 
 def write(path: Path, scan: Scan, *, top_label: int | None) -> None:
     header: Header = {"encoding": "gzip"}
     if scan.axis_order == "xyz":
-        scan, header[_AXES_KEY] = transposed(scan), "xyz"
+        scan, header[_AXES_KEY] = transposed(_as_itk_reads_nifti(scan)), "xyz"
     data, n_axes = scan.data, len(scan.spatial_shape)
     affine = LPS_TO_RAS @ world_affine(scan)
     if n_axes == 2 and affine[2, [0, 1, 3]].any():

@@ -6,16 +6,18 @@ To add one, add a row and a module with these functions, which raise `Refusal`:
 - ``check(shape, dtype, *, channels)``, where shape leaves out the channel axis
 - ``write(path, scan, *, top_label)``, where top_label is None for an ordinary image
 - or, if it streams, ``write(path, scan, *, top_label, runner)``; its values may then be lazy
+- ``parts(path) -> list[Path]``, if it `has_parts`: the other files that it draws on
 
 Raw files and DICOM series need more than a path, so their ``read`` functions differ.
 """
 
 import importlib
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from voxmeans.io._errors import Refusal, require
+from voxmeans.io._errors import Refusal, decoding, require
 from voxmeans.io._resample import TILTED, UNEVEN
 
 
@@ -24,12 +26,18 @@ class Format(NamedTuple):
     module: str
     suffixes: tuple[str, ...]
     signatures: tuple[bytes, ...]
-    writable: bool = True
+    written_as: str | None = None  # for a format that is only read, the suffix of its labels
     package_and_extra: tuple[str, str] | None = None
     signature_offset: int = 0
     # The irregular slices that need no resampling.
     keeps: frozenset[str] = frozenset()
     streams: bool = False
+    has_parts: bool = False
+    has_series: bool = False
+
+    @property
+    def writable(self) -> bool:
+        return self.written_as is None
 
     def matches(self, start: bytes) -> bool:
         """Whether a file's first bytes are those of this format."""
@@ -54,30 +62,37 @@ RAW = Format("Raw", "raw", (".raw", ".vol"), (), keeps=_ANY_SLICES, streams=True
 HDF5 = Format(
     "HDF5",
     "hdf5",
-    (".h5", ".hdf5"),
+    (".h5", ".hdf5", ".hdf", ".nxs", ".nx"),
     (b"\x89HDF",),
     package_and_extra=("h5py", "hdf5"),
     streams=True,
+    has_parts=True,
 )
 ZARR = Format("Zarr", "zarr", (".zarr",), (), package_and_extra=("zarr", "zarr"), streams=True)
 NRRD_HEADER = Format(
-    "Detached NRRD", "nrrd", (".nhdr",), (b"NRRD",), writable=False, package_and_extra=_PYNRRD
+    "Detached NRRD", "nrrd", (".nhdr",), (b"NRRD",), ".nrrd", _PYNRRD, has_parts=True
 )
 DICOM = Format(
     "DICOM",
     "dicom",
     (".dcm", ".dicom", ".ima"),
     (b"DICM",),
-    writable=False,
+    written_as=".nii.gz",
     package_and_extra=("pydicom", "dicom"),
     signature_offset=128,
 )
+VGI = Format("Volume Graphics", "raw", (".vgi",), (), ".tif")
 FORMATS = (
     Format("PNG", "png", (".png",), (b"\x89PNG",)),
-    Format("JPEG", "jpeg", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), writable=False),
+    Format("JPEG", "jpeg", (".jpg", ".jpeg"), (b"\xff\xd8\xff",), written_as=".png"),
     Format("BMP", "bmp", (".bmp",), (b"BM",)),
     Format(
-        "TIFF", "tiff", (".tif", ".tiff"), (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), streams=True
+        "TIFF",
+        "tiff",
+        (".tif", ".tiff"),
+        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+        streams=True,
+        has_parts=True,
     ),
     Format("NIfTI", "nifti", (".nii",), _NIFTI_STARTS, package_and_extra=_NIBABEL, streams=True),
     Format("gzip", "nifti", (".nii.gz",), (b"\x1f\x8b",), package_and_extra=_NIBABEL),
@@ -88,6 +103,7 @@ FORMATS = (
         (b"NRRD",),
         package_and_extra=_PYNRRD,
         keeps=frozenset({TILTED}),
+        has_parts=True,
     ),
     NRRD_HEADER,
     NUMPY,
@@ -95,7 +111,51 @@ FORMATS = (
     ZARR,
     DICOM,
     RAW,
+    VGI,
+    Format("MGH", "nifti", (".mgz", ".mgh"), (), ".nii.gz", _NIBABEL),
+    Format(
+        "Analyze",
+        "nifti",
+        (".hdr", ".img", ".hdr.gz", ".img.gz"),
+        (),
+        ".nii.gz",
+        _NIBABEL,
+        has_parts=True,
+    ),
+    Format(
+        "MetaImage",
+        "metaimage",
+        (".mha", ".mhd"),
+        (),
+        ".nrrd",
+        ("SimpleITK", "metaimage"),
+        has_parts=True,
+    ),
+    Format(
+        "MRC",
+        "mrc",
+        (".mrc", ".mrcs", ".map", ".rec", ".st", ".mrc.gz", ".map.gz"),
+        (),
+        ".tif",
+        ("mrcfile", "mrc"),
+    ),
+    Format("CZI", "czi", (".czi",), (b"ZISRAW",), ".tif", ("pylibCZIrw", "czi"), has_series=True),
+    Format("ND2", "nd2", (".nd2",), (), ".tif", ("nd2", "nd2"), has_series=True),
+    Format("LIF", "lif", (".lif",), (), ".tif", ("liffile", "lif"), has_series=True),
 )
+_BY_FIJI = "open it in Fiji with Bio-Formats, and save it as TIFF"
+# What users bring that is not read: its name, and how to get the values out of it.
+UNREAD = {
+    ".txm": ("a Zeiss Xradia volume", "export TIFF slices from the scanner's software"),
+    ".txrm": ("a Zeiss Xradia scan", "export TIFF projections from the scanner's software"),
+    ".am": ("an Amira or Avizo file", "export it from there as 3D TIFF"),
+    ".isq": ("a Scanco volume", "export DICOM or TIFF slices from the scanner's software"),
+    ".aim": ("a Scanco volume", "export DICOM or TIFF slices from the scanner's software"),
+    ".dm3": ("a DigitalMicrograph file", "save it from there as TIFF"),
+    ".dm4": ("a DigitalMicrograph file", "save it from there as TIFF"),
+    ".ims": ("an Imaris file", _BY_FIJI),
+    **dict.fromkeys((".oib", ".oir", ".vsi"), ("an Olympus file", _BY_FIJI)),
+}
 
 
 def first_bytes(path: Path) -> bytes:
@@ -120,6 +180,14 @@ def format_of(path: Path) -> Format | None:
     """Go by the suffix, or else look for DICOM, whose files often have none."""
     named = format_named(path)
     return DICOM if named is None and path.is_file() and DICOM.matches(first_bytes(path)) else named
+
+
+def parts_of(path: Path) -> list[Path]:
+    """The other files that one draws on, as far as it can be read."""
+    named = format_named(path)
+    with suppress(Refusal, OSError), decoding():  # reading it will say what is wrong
+        return named.load().parts(path) if named and named.has_parts else []
+    return []
 
 
 def writable_format(path: Path) -> Format:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
+from pydicom.uid import MediaStorageDirectoryStorage, MRSpectroscopyStorage
 
 from voxmeans.io._errors import TRUNCATED, Refusal, check_claimed_size, decoding, naming
 from voxmeans.io._file import identify
@@ -14,6 +15,9 @@ from voxmeans.io._file import identify
 # Only a blank image comes near this.
 _MAX_COMPRESSION_RATIO = 2**15
 _MIN_FRAME_BYTES = 8
+# Messages quote no other text from a header.
+_MODALITIES = ("CT", "MR", "PT", "NM", "US", "CR", "DX", "MG", "XA", "OT", "SEG", "SM")
+_NO_IMAGES = (MediaStorageDirectoryStorage, MRSpectroscopyStorage)
 # The rest of the image type can change in the middle of a volume.
 _COMPLEX_PARTS = frozenset({"P", "PHASE", "R", "REAL", "I", "IMAGINARY"})
 
@@ -45,6 +49,8 @@ def frames_of(path: Path) -> list[Frame]:
         identify(path)
         with decoding():
             header = pydicom.dcmread(path, stop_before_pixels=True)
+            if header.file_meta.get("MediaStorageSOPClassUID") in _NO_IMAGES:
+                return []
             if "Rows" not in header:
                 kind = header.get("SOPClassUID")
                 if kind != header.file_meta.MediaStorageSOPClassUID or "Image" in kind.name:
@@ -89,14 +95,18 @@ def _frame(path: Path, header: Dataset, index: int, count: int) -> Frame:
     clocks = ("TemporalPositionIdentifier", "TriggerTime", "AcquisitionNumber")
     moment = (content.get("TemporalPositionIndex"), *map(header.get, clocks))
     image_type = np.atleast_1d(header.get("ImageType", "")).tolist()
+    kind = frame_group(header, index, "MRImageFrameTypeSequence")
+    echo = frame_group(header, index, "MREchoSequence").get("EffectiveEchoTime")
+    parts = _COMPLEX_PARTS.intersection([*image_type, kind.get("ComplexImageComponent")])
+    modality = str(header.get("Modality"))
     return Frame(
         path=path,
         index=index,
         uid=str(header.get("SOPInstanceUID", path)),
         series_uid=str(header.get("SeriesInstanceUID")),
         series_number=int(header.get("SeriesNumber") or 0),
-        modality=str(header.get("Modality") or "image"),
-        contrast=(str(header.get("EchoNumbers")), _COMPLEX_PARTS.intersection(image_type)),
+        modality=modality if modality in _MODALITIES else "image",
+        contrast=(str((header.get("EchoNumbers"), echo)), parts),
         shape=(header.Rows, header.Columns),
         is_cine=count > 1 and ("FrameTime" in header or "FrameTimeVector" in header),
         instance=int(header.get("InstanceNumber") or 0),

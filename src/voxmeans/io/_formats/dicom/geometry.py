@@ -10,7 +10,7 @@ from voxmeans.io._formats.dicom.frames import Frame
 from voxmeans.io._scan import Scan
 from voxmeans.io._world import LPS_TO_RAS, SCANNER_SPACE, TOLERANCE
 
-_SAME_DEPTH = 1e-4  # mm
+_SAME_DEPTH = 0.02  # of a pixel; positions are rounded, and differ so from one time to the next
 
 
 def in_order(frames: list[Frame]) -> list[list[Frame]]:
@@ -22,14 +22,29 @@ def in_order(frames: list[Frame]) -> list[list[Frame]]:
     frames.sort(key=lambda frame: frame.moment)
     depths = _positions(frames) @ _unit_axes(frames[0])[:, 0]
     order = np.argsort(depths)
-    repeats = np.split(order, np.flatnonzero(np.diff(depths[order]) > _SAME_DEPTH) + 1)
+    pixel = 1 if frames[0].pixel_spacing is None else frames[0].pixel_spacing.min()
+    repeats = np.split(order, np.flatnonzero(np.diff(depths[order]) > _SAME_DEPTH * pixel) + 1)
     if len({len(indices) for indices in repeats}) > 1:
         first, second, *_ = (frames[index].path.name for index in max(repeats, key=len))
         raise Refusal(
             f"some of its slices lie at one position, such as {first} and {second}, and others "
             "do not; keep the files of one acquisition, or all of a time series"
         )
-    return [[frames[index] for index in volume] for volume in np.sort(repeats).T]
+    volumes = np.sort(repeats).T
+    _check_gaps([frames[index] for index in volumes[0]], np.diff(depths[volumes[0]]))
+    return [[frames[index] for index in volume] for volume in volumes]
+
+
+def _check_gaps(slices: list[Frame], steps: np.ndarray) -> None:
+    """A scanner may change its step, but then it still counts the slices one by one."""
+    counts = np.abs(np.diff([one.instance for one in slices]))
+    for n in np.flatnonzero(steps > 1.5 * steps.min(initial=np.inf)):
+        n_steps = steps[n] / steps.min()
+        if counts[n] > 1.5 * counts.min() and np.isclose(counts[n], n_steps * counts.min(), 0.05):
+            raise Refusal(
+                f"{round(n_steps) - 1} slice(s) are missing between {slices[n].path.name} and "
+                f"{slices[n + 1].path.name}; restore them"
+            )
 
 
 def with_geometry(stack: Scan, volumes: list[list[Frame]]) -> Scan:

@@ -38,7 +38,8 @@ def _decoded(dataset: Dataset) -> np.ndarray:
         is_available = False
     if not is_available or (syntax == JPEGExtended12Bit and dataset.BitsStored > 8):
         require("gdcm", extra="dicom")
-        raise Refusal(f"its compression, {syntax.name}, is not supported; export it uncompressed")
+        name = syntax.name if syntax.keyword else "a private one"
+        raise Refusal(f"its compression, {name}, is not supported; export it uncompressed")
     plugin = ""
     if syntax in JPEGLSTransferSyntaxes:
         # GDCM aborts the process if the header and the JPEG-LS stream differ in size.

@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT, TiffFile, TiffPage
 
+from voxmeans._base.units import factor, standard_unit
+from voxmeans.io._formats.tiff.instruments import pixel_size
 from voxmeans.io._note import NOTE_KEY, with_note
-from voxmeans.io._scan import Scan
-from voxmeans.io._units import MILLIMETRES, standard_unit
+from voxmeans.io._scan import SECONDS, Scan
 
 # The size and unit along z, y and x; a size of 0 is not stated.
 Steps = list[tuple[float, str | None]]
@@ -19,34 +20,37 @@ _RESOLUTION_UNITS: dict[int, str] = {
     RESUNIT.MILLIMETER: "mm",
     RESUNIT.MICROMETER: "um",
 }
-# What programs write when they know nothing of the specimen.
-_PLACEHOLDER_DPI = (1, 72, 96)
+_FINEST_PRINT = 2540  # dots per inch
+_USUAL_DPI = (2.54, 72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 360, 400, 600, 1200, 2400)
 
 
 def with_geometry(scan: Scan, tiff: TiffFile) -> Scan:
     """Add the spacing, if the file states it for every spatial axis, and a noted affine."""
     imagej = tiff.imagej_metadata or {}
+    note, time_step = imagej.get(NOTE_KEY), _seconds(imagej, "finterval", "tunit")
     if tiff.is_ome:
         ome = ElementTree.fromstring(tiff.ome_metadata or "")
-        steps = _ome_steps(ome)
-        key, _, note = ome.findtext("{*}Image/{*}Description", "").partition("=")
-        scan = with_note(scan, note if key == NOTE_KEY else None)
+        pixels = ome.find("{*}Image/{*}Pixels")
+        stated = {} if pixels is None else pixels.attrib
+        key, _, text = ome.findtext("{*}Image/{*}Description", "").partition("=")
+        steps, note = _ome_steps(stated), text if key == NOTE_KEY else None
+        time_step = _seconds(stated, "TimeIncrement", "TimeIncrementUnit")
     elif "unit" in imagej or "spacing" in imagej:
         steps = _imagej_steps(tiff.pages.first, imagej)
     else:
-        steps = _plain_steps(tiff.pages.first)
-    scan = with_note(scan, imagej.get(NOTE_KEY))
+        steps = [(0.0, None), *(pixel_size(tiff) or _plain_steps(tiff.pages.first))]
     steps = steps[-len(scan.spatial_shape) :]
-    if not all(0 < size < math.inf for size, _ in steps):
-        return scan
-    unit = steps[-1][1]
-    spacing = tuple(_converted(size, own_unit, unit) for size, own_unit in steps)
-    return replace(scan, spacing=spacing, unit=unit)
+    if all(0 < size < math.inf for size, _ in steps):
+        unit = steps[-1][1]
+        scan = replace(scan, spacing=tuple(size * factor(u, unit) for size, u in steps), unit=unit)
+    return with_note(replace(scan, time_step=time_step), note)
 
 
-def _ome_steps(ome: ElementTree.Element) -> Steps:
-    pixels = ome.find("{*}Image/{*}Pixels")
-    stated = {} if pixels is None else pixels.attrib
+def _seconds(stated: dict, key: str, unit_key: str) -> float | None:
+    return float(stated.get(key, 0)) * SECONDS.get(stated.get(unit_key, "s"), 0) or None
+
+
+def _ome_steps(stated: dict[str, str]) -> Steps:
     return [
         (
             float(stated.get(f"PhysicalSize{axis}", 0)),
@@ -65,17 +69,26 @@ def _imagej_steps(page: TiffPage, imagej: dict) -> Steps:
     names = (
         str(name).encode("latin-1", "backslashreplace").decode("unicode_escape") for name in units
     )
-    return list(zip(sizes, map(standard_unit, names), strict=True))
+    steps = list(zip(sizes, map(standard_unit, names), strict=True))
+    # ImageJ takes a picture's print resolution for its scale, and saves it as one.
+    is_ours = NOTE_KEY in imagej or "spacing" in imagej
+    return [(0.0, None)] * 3 if _is_for_print(*steps[-1]) and not is_ours else steps
 
 
 def _plain_steps(page: TiffPage) -> Steps:
     unit = _RESOLUTION_UNITS.get(page.resolutionunit)
     height, width = _pixel_size(page)
-    if height == width and width > 0:
-        dpi = MILLIMETRES["inch"] / (width * MILLIMETRES[unit or "inch"])
-        if round(dpi) in _PLACEHOLDER_DPI or (width == 1 and unit == "cm"):
-            height = width = 0.0
-    return [(0.0, unit), (height, unit), (width, unit)]
+    if _is_for_print(width, unit or "inch"):
+        height = width = 0.0
+    return [(height, unit), (width, unit)]
+
+
+def _is_for_print(width: float, unit: str | None) -> bool:
+    if not width or unit not in ("inch", "cm"):
+        return False
+    dpi = factor("inch", unit) / width
+    # A whole number of dots per centimetre is up to half of one off.
+    return dpi <= _FINEST_PRINT if unit == "inch" else min(abs(dpi - n) for n in _USUAL_DPI) < 1.27
 
 
 def _pixel_size(page: TiffPage) -> tuple[float, float]:
@@ -84,9 +97,3 @@ def _pixel_size(page: TiffPage) -> tuple[float, float]:
         return length / pixels if pixels else 0.0
 
     return size("YResolution"), size("XResolution")
-
-
-def _converted(size: float, unit: str | None, target: str | None) -> float:
-    if unit == target or unit not in MILLIMETRES or target not in MILLIMETRES:
-        return size
-    return size * MILLIMETRES[unit] / MILLIMETRES[target]

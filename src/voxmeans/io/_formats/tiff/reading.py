@@ -5,6 +5,7 @@ import struct
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
@@ -14,6 +15,7 @@ from voxmeans.io._axis_roles import ordered
 from voxmeans.io._colour import colour_scan, inverted
 from voxmeans.io._errors import TRUNCATED, Refusal, check_claimed_size, require
 from voxmeans.io._formats.tiff.geometry import with_geometry
+from voxmeans.io._formats.tiff.instruments import with_instrument_tags
 from voxmeans.io._formats.tiff.pages import stored_values
 from voxmeans.io._scan import Scan
 
@@ -34,7 +36,40 @@ def read(path: Path, *, as_labels: bool) -> Scan:
             raise
         samples, has_time = ordered(stored, axes, "an ImageJ hyperstack or OME-TIFF")
         scan = _interpreted(samples, series[0].keyframe, as_labels=as_labels)
-        return with_geometry(replace(scan, time_axis=0 if has_time else None), tiff)
+        if not as_labels:
+            scan = replace(scan, data=_calibrated(scan.data, tiff.imagej_metadata or {}))
+        scan = replace(scan, time_axis=0 if has_time else None)
+        return with_geometry(with_instrument_tags(scan, tiff, as_labels=as_labels), tiff)
+
+
+def parts(path: Path) -> list[Path]:
+    with TiffFile(path) as tiff:
+        if not tiff.is_ome:
+            return []
+        ome = ElementTree.fromstring(tiff.ome_metadata or "")
+    # A file that was renamed still knows itself by its identifier.
+    others = [one for one in ome.findall(".//{*}UUID") if one.text != ome.get("UUID")]
+    named = [one.get("FileName") for one in others]
+    named += [one.get("MetadataFile") for one in ome.findall("{*}BinaryOnly")]
+    return [path.parent / name for name in dict.fromkeys(named) if name]
+
+
+def _calibrated(stored: Array, imagej: dict) -> Array:
+    """ImageJ keeps signed and calibrated values as unsigned ones, and a polynomial."""
+    if imagej.get("cf") not in range(4) or stored.dtype.kind != "u":
+        return stored
+    terms = [float(imagej.get(f"c{n}", 0)) for n in range(imagej["cf"] + 2)]
+    if terms == [-32768, 1]:
+        return mapped(_signed, stored)
+    return stored if terms == [0, 1] else mapped(partial(_polynomial, terms=terms), stored)
+
+
+def _signed(values: np.ndarray) -> np.ndarray:
+    return (values.astype(np.int32) - 32768).astype(np.int16)
+
+
+def _polynomial(values: np.ndarray, terms: list[float]) -> np.ndarray:
+    return np.polynomial.polynomial.polyval(values, terms).astype(np.float32)
 
 
 def _check_complete(tiff: TiffFile, series: list[TiffPageSeries]) -> None:
@@ -73,7 +108,8 @@ def _description_is_cut(tiff: TiffFile) -> bool:
     layout, file, page = tiff.tiff, tiff.filehandle, tiff.pages.first
     file.seek(page.offset)
     (n_tags,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
-    entries = struct.iter_unpack(layout.tagheaderformat, file.read(n_tags * layout.tagsize))
+    entry = f"{layout.byteorder}H{layout.tagsize - 2}x"  # its code, and then the rest
+    entries = struct.iter_unpack(entry, file.read(n_tags * layout.tagsize))
     is_listed = any(code == _DESCRIPTION_TAG for code, *_ in entries)
     return is_listed and _DESCRIPTION_TAG not in page.tags
 
@@ -89,14 +125,15 @@ def _interpreted(samples: Array, page: TiffPage, *, as_labels: bool) -> Scan:
             )
             break
     is_rgb = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    # In ImageJ and OME files a palette is only a way to display measured values.
-    has_colours = page.photometric == PHOTOMETRIC.PALETTE and not (page.is_imagej or page.is_ome)
+    # In ImageJ, OME and Zeiss files, a palette is only a way to display measured values.
+    is_measured = page.is_imagej or page.is_ome or page.is_sem
+    has_colours = page.photometric == PHOTOMETRIC.PALETTE and not is_measured
     if has_colours and not as_labels and page.colormap is not None:
         colours = page.colormap.T
         # The standard has 16-bit entries, but some writers store 8-bit ones.
         colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
         samples, is_rgb = mapped(partial(np.take, colours, axis=0), samples[..., 0]), True
-    elif page.photometric == PHOTOMETRIC.MINISWHITE and not as_labels:
+    elif page.photometric == PHOTOMETRIC.MINISWHITE and not (as_labels or page.is_imagej):
         samples = mapped(partial(inverted, bits=page.bitspersample), samples)
     elif page.photometric == PHOTOMETRIC.SEPARATED and samples.shape[-1] == 4:
         samples, is_rgb = mapped(_rgb_of_cmyk, samples, ndim=n), True

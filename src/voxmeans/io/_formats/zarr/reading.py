@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import zarr
 
+from voxmeans._base.units import factor, standard_unit
 from voxmeans._engine.arrays.lazy import LazyArray
 from voxmeans._engine.boxes import Box
 from voxmeans.io._axis_roles import ordered
@@ -15,8 +16,7 @@ from voxmeans.io._colour import colour_scan
 from voxmeans.io._errors import MAX_BYTES, Refusal, check_claimed_size
 from voxmeans.io._formats.registry import is_store
 from voxmeans.io._note import NOTE_KEY, with_array_note, with_note
-from voxmeans.io._scan import Scan
-from voxmeans.io._units import MILLIMETRES, standard_unit
+from voxmeans.io._scan import SECONDS, Scan
 from voxmeans.io._world import world_affine
 
 _AXIS_LETTERS = {"time": "T", "channel": "C"}
@@ -31,7 +31,7 @@ class Chunked(LazyArray):
         values, place = np.asarray(self._array[box], self.dtype), self._array.store_path
         # A chunk that is not there reads as zeros; so does every one, if the store has gone.
         if not is_store(place.store.root / place.path):
-            raise FileNotFoundError("the store was moved, or its disk is gone")
+            raise Refusal("the store was moved, or its disk is gone; put it back")
         return values
 
 
@@ -67,6 +67,12 @@ def _values(array: Any) -> Chunked:
 
 def _image(group: zarr.Group, image: Any) -> Scan:
     level, axes = image["datasets"][0], image.get("axes")
+    steps = [*level["coordinateTransformations"], *image.get("coordinateTransformations", ())]
+    if systems := image.get("coordinateSystems"):  # from version 0.6
+        step = level["coordinateTransformations"][0]
+        name = step["output"]["name"] if isinstance(step["output"], dict) else step["output"]
+        axes = next(one["axes"] for one in systems if one["name"] == name)
+        steps = step.get("transformations", [step])
     if not axes or not isinstance(axes[0], dict):
         raise Refusal("it is OME-Zarr from before version 0.4; convert it to 0.4 or 0.5")
     letters = "".join(_AXIS_LETTERS.get(one.get("type"), one["name"][:1].upper()) for one in axes)
@@ -76,14 +82,15 @@ def _image(group: zarr.Group, image: Any) -> Scan:
     )
 
     scale, shift = np.ones(len(axes)), np.zeros(len(axes))
-    for step in (*level["coordinateTransformations"], *image.get("coordinateTransformations", ())):
+    for step in steps:
         factors = np.array(step.get("scale", 1), float)
         scale, shift = scale * factors, shift * factors + step.get("translation", 0)
     spatial = [letters.index(letter) for letter in "ZYX"[-len(scan.spatial_shape) :]]
     units = [standard_unit(axes[axis].get("unit")) for axis in spatial]
-    if set(units) <= set(MILLIMETRES):
-        to_last = [MILLIMETRES[str(unit)] / MILLIMETRES[str(units[-1])] for unit in units]
-        scale[spatial], shift[spatial] = scale[spatial] * to_last, shift[spatial] * to_last
+    to_last = [factor(unit, units[-1]) for unit in units]
+    scale[spatial], shift[spatial] = scale[spatial] * to_last, shift[spatial] * to_last
+    if has_time and (seconds := SECONDS.get(axes[letters.index("T")].get("unit"))):
+        scan = replace(scan, time_step=float(scale[letters.index("T")]) * seconds)
     # The format has no way to leave the scale out, and so 1 with no unit stands for that.
     if (scale[spatial] > 0).all() and (units[-1] or (scale[spatial] != 1).any()):
         scan = replace(scan, spacing=tuple(scale[spatial].tolist()), unit=units[-1])

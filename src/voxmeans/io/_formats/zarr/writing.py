@@ -8,22 +8,25 @@ import numpy as np
 import zarr
 from zarr.codecs import ZstdCodec
 
+from voxmeans._base.units import standard_unit
 from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.arrays.lazy import LazyArray
 from voxmeans._engine.arrays.passes import each_task, task_boxes
 from voxmeans._engine.boxes import Box, Runner, Shape
 from voxmeans.io._errors import Refusal
 from voxmeans.io._formats.zarr.reading import Chunked
-from voxmeans.io._note import NOTE_KEY, array_note, geometry_note
+from voxmeans.io._note import NOTE_KEY, array_note, with_x_last
 from voxmeans.io._palette import palette
 from voxmeans.io._scan import Scan
-from voxmeans.io._units import standard_unit
 from voxmeans.io._world import world_affine
 
 _CHUNK_SIZE = 1 << 20
 _SMALLEST_LEVEL = 128  # along its longest side
 _MOST_COLOURS = 1024
 _OME_UNITS = {
+    "pm": "picometer",
+    "angstrom": "angstrom",
+    "km": "kilometer",
     "nm": "nanometer",
     "um": "micrometer",
     "mm": "millimeter",
@@ -34,7 +37,7 @@ _OME_UNITS = {
 
 
 def check(shape: tuple[int, ...], dtype: np.dtype, *, channels: int) -> None:
-    if dtype == np.longdouble:
+    if dtype.itemsize > 8:
         raise Refusal(f"Zarr does not hold {dtype} values; convert them to float64")
 
 
@@ -46,17 +49,18 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> N
         array, _ = _filled(path, "", scan.data, spatial, None, runner)
         array.attrs[NOTE_KEY] = array_note(scan)
         return
-    has_channels = scan.channel_axis == -1
+    (scan, note), has_channels = with_x_last(scan), scan.channel_axis == -1
+    before = [scan.time_step or 1.0] * n_before + [1.0] * has_channels
     data = np.moveaxis(scan.data, -1, n_before) if has_channels else scan.data
     names = [*"t" * n_before, *"c" * has_channels, *"zyx"[-n_spatial:]]
     spatial = range(len(names) - n_spatial, len(names))
-    steps = np.array(scan.spacing or (1.0,) * n_spatial)
+    steps = np.array(scan.spacing or (1,) * n_spatial, float)
     datasets: list[dict[str, Any]] = []
     top = top_label or 0
     while len(datasets) < 2 or max(data.shape[-n_spatial:]) > _SMALLEST_LEVEL // 2:
         array, highest = _filled(path, str(len(datasets)), data, spatial, names, runner)
         top = max(top, highest)
-        transforms = [{"type": "scale", "scale": [1.0] * spatial.start + steps.tolist()}]
+        transforms = [{"type": "scale", "scale": before + steps.tolist()}]
         if (origin := _origin(scan)).any():
             transforms += [
                 {"type": "translation", "translation": [0.0] * spatial.start + origin.tolist()}
@@ -74,12 +78,15 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> N
         colours = palette(min(max(top, 1), _MOST_COLOURS)).tolist()
         entries = [{"label-value": n, "rgba": [*rgb, 255]} for n, rgb in enumerate(colours) if n]
         ome["image-label"] = {"colors": entries}
-    zarr.open_group(path, mode="a").attrs.update({"ome": ome, NOTE_KEY: geometry_note(scan)})
+    zarr.open_group(path, mode="a").attrs.update({"ome": ome, NOTE_KEY: note})
 
 
 def _axes(names: list[str], scan: Scan) -> list[dict[str, str]]:
     unit = _OME_UNITS.get(standard_unit(scan.unit) or "") if scan.spacing else None
-    others = {"t": {"type": "time"}, "c": {"type": "channel"}}
+    others = {
+        "t": {"type": "time"} | ({"unit": "second"} if scan.time_step else {}),
+        "c": {"type": "channel"},
+    }
     space = {"type": "space"} | ({"unit": unit} if unit else {})
     return [{"name": name} | others.get(name, space) for name in names]
 
