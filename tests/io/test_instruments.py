@@ -217,3 +217,14 @@ def test_axes_in_different_units(tmp_path, suffix):
 def test_a_mask_is_matched_without_names():
     scan = io.Scan(VOLUME, (1, 2, 3))
     assert io.match_grid(replace(scan, data=VOLUME > 9), scan).data.shape == VOLUME.shape
+
+
+def test_a_map_is_not_taken_to_be_in_metres(tmp_path):
+    keys = (34735, "H", 12, (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, 2263))
+    assert saved(tmp_path, extratags=[*GEO_TAGS[:2], keys]).unit is None
+
+
+def test_nrrd_labels_are_a_mask_for_their_scan_with_two_transforms(tmp_path):
+    scan = save_nifti(tmp_path / "a.nii", codes=(4, 1), scale=1.1)
+    io.write(tmp_path / "b.nrrd", scan.data, like=scan)
+    assert_array_equal(io.match_grid(io.read(tmp_path / "b.nrrd"), scan).data, VOLUME)

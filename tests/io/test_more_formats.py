@@ -231,3 +231,18 @@ def test_float64_is_written_where_it_is_the_longest_float(tmp_path, monkeypatch,
     monkeypatch.setattr(np, "longdouble", np.float64)
     io.write(tmp_path / f"a{suffix}", VOLUME / 7, labels=False)
     assert_array_equal(io.read(tmp_path / f"a{suffix}").data, VOLUME / 7)
+
+
+def test_a_header_among_slices_neither_hides_them_nor_is_one(tmp_path):
+    for z, plane in enumerate(VOLUME):
+        tifffile.imwrite(tmp_path / f"s{z}.tif", plane)
+        (tmp_path / f"s{z}-tif.hdr").write_text("[MAIN]")
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(VOLUME * 0), tmp_path / "mask.mhd")
+    assert_array_equal(io.read(tmp_path).data, VOLUME)
+
+
+def test_slices_with_detached_values(tmp_path):
+    for z, plane in enumerate(VOLUME):
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(plane), tmp_path / f"s{z}.mhd")
+    assert_array_equal(io.read(tmp_path).data, VOLUME)
+    assert sorted(io.source_files(tmp_path / "*.mhd")) == sorted(tmp_path.iterdir())

@@ -1,14 +1,17 @@
-"""Use the plugin in a real napari window. An argument names a file for a screenshot."""
+"""Use the plugin in a real napari window. Two arguments name files for screenshots."""
 
+import shutil
 import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 import dask.array as da
 import napari
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication
+from qtpy.QtWidgets import QApplication, QFileDialog
 
 import voxmeans
 
@@ -44,12 +47,12 @@ assert threading.main_thread() not in threads
 table = widget.classes.to_dict("list")
 assert sum(map(int, table["Count"])) == inside.sum()
 (volumes,) = (cells for heading, cells in table.items() if heading.startswith("Volume ("))
-np.testing.assert_allclose(sum(map(float, volumes)), 16 * inside.sum(), rtol=1e-4)
+np.testing.assert_allclose(sum(map(float, volumes)), 16e-9 * inside.sum(), rtol=1e-4)
 if sys.argv[1:]:
     dock.parent().resizeDocks([dock], [520], Qt.Orientation.Horizontal)
     QApplication.processEvents()
     viewer.reset_view()
-    viewer.screenshot(sys.argv[1], buffer_only=False, flash=False)
+    viewer.screenshot(sys.argv[1], canvas_only=False, flash=False)
 
 mask.scale = (1, 1, 1)
 assert "does not lie on rock" in press()
@@ -74,6 +77,40 @@ widget.image.value = viewer.add_image(rock, affine=stretch, units=("mm", "um", "
 press()
 np.testing.assert_array_equal(viewer.layers[-1].data, segment(rock, 3, spacing=(4, 2, 2)))
 table = widget.classes.to_dict("list")
-np.testing.assert_allclose(sum(map(float, table["Volume (µm^3)"])), 16 * rock.size, rtol=1e-4)
+np.testing.assert_allclose(sum(map(float, table["Volume (mm³)"])), 16e-9 * rock.size, rtol=1e-4)
+
+# Strokes relabel the slice in view, and their model is saved and applied to a file that we read.
+viewer.layers.clear()
+scan, truth = voxmeans.phantoms.rock((3, 1024, 1024))
+folder = Path(tempfile.mkdtemp())
+voxmeans.io.write(
+    folder / "a.nrrd", scan, like=voxmeans.io.Scan(scan, (9, 2, 2), "um"), labels=False
+)
+(opened,) = viewer.open(folder / "a.nrrd", plugin="voxmeans")
+assert (tuple(opened.scale), str(opened.units[0])) == ((9, 2, 2), "micrometer")
+widget.image.value = opened
+widget.paint.native.click()
+markers, seconds = viewer.layers["markers"], []
+for row in range(100, 1000, 200):
+    for phase, number in ((1, 2), (2, 1), (3, 1)):
+        columns = np.flatnonzero(truth[1, row] == phase)[:40]
+        markers.data_setitem((0 * columns + 1, 0 * columns + row, columns), number)
+    start = time.monotonic()
+    QApplication.processEvents()
+    seconds.append(time.monotonic() - start)
+assert ((viewer.layers["preview"].data[1] == 2) == (truth[1] == 1)).mean() > 0.95
+assert viewer.layers.selection.active is markers
+if sys.argv[2:]:
+    print("Seconds for each stroke:", np.round(seconds, 2))
+    viewer.screenshot(sys.argv[2], canvas_only=False, flash=False)
+assert press().startswith("2 classes")
+painted = viewer.layers["a labels"].data
+assert "preview" not in viewer.layers
+QFileDialog.getSaveFileName = lambda *_: (str(folder / "model.json"), "")
+widget.save.native.click()
+widget.model_file.value = folder / "model.json"
+press()
+assert (viewer.layers[-1].data == painted)[markers.data == 0].all()
+shutil.rmtree(folder)
 viewer.close()
 print("done")

@@ -69,3 +69,11 @@ def require_distinct(n_distinct: int, k: int, subject: str, noun: str) -> None:
 
 def check_unit(spelling: str | None) -> str | None:
     return None if spelling is None else one_of("unit", standard_unit(spelling), MILLIMETRES)
+
+
+def check_names(names: Collection[str], count: int | None = None) -> tuple[str, ...]:
+    if isinstance(names, str) or not all(isinstance(one, str) and one.strip() for one in names):
+        raise TypeError("names must be a list with a word for each class.")
+    if count not in (None, len(names)):
+        raise ValueError(f"There are {len(names)} names for {count} classes; give one for each.")
+    return tuple(names)

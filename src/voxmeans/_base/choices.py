@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 METHODS = ("adaptive", "kmeans", "grid")
-FEATURE_NAMES = ("intensity", "lab", "position", "mean", "texture", "histogram")
+FEATURE_NAMES = ("intensity", "lab", "stains", "position", "mean", "texture", "histogram")
 STARTS = ("auto", "random", "k-means++", "spread", "intensity", "grid")
 
 MAX_CLUSTERS = 1024

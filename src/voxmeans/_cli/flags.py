@@ -1,6 +1,7 @@
 """Flags that several commands share, and the parsing of flag values."""
 
 import math
+import re
 import shlex
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from voxmeans._base.choices import FEATURE_NAMES, MAX_CLUSTERS, MAX_WORKERS
+from voxmeans._base.choices import FEATURE_NAMES, MAX_CLUSTERS, MAX_WORKERS, STARTS
 
 FILE = click.Path(path_type=Path)
 
@@ -57,6 +58,38 @@ def n_clusters(text: str) -> int | str:
 
 def grid_size(text: str) -> float | str:
     return text if text in ("auto", "gpi") else positive(text)
+
+
+def numbers(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"give numbers with commas between them, not {text!r}.") from None
+
+
+def start(text: str) -> str | list[float]:
+    if text[:1].isalpha() and text not in STARTS:
+        raise ValueError(f"give one of {', '.join(STARTS)}, or a level for each class.")
+    return text if text in STARTS else numbers(text)
+
+
+def names(text: str) -> tuple[str, ...]:
+    if not all(found := tuple(part.strip() for part in text.split(","))):
+        raise ValueError("give a name for each class, with commas between them.")
+    return found
+
+
+def group(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\d+(\+\d+)+", text):
+        raise ValueError(f"give labels with + between them, such as 2+3, not {text!r}.")
+    return tuple(map(int, text.split("+")))
+
+
+def box(text: str) -> tuple[slice, ...]:
+    if not re.fullmatch(r"\d*:\d*(,\d*:\d*){1,2}", text):
+        raise ValueError(f"give a range for each axis, such as 0:100,:,50:250, not {text!r}.")
+    ends = (part.split(":") for part in text.split(","))
+    return tuple(slice(int(first or 0), int(last) if last else None) for first, last in ends)
 
 
 def mask(text: str) -> Path | str:

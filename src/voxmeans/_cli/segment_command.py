@@ -14,6 +14,7 @@ _IMAGE_SUFFIXES = (".tif", ".tiff", ".nii", ".gz", ".nrrd", ".npy", ".png", ".bm
 _FILES_OF_AN_INPUT = (
     "mean_colors",
     "probabilities",
+    "fractions",
     "corrected",
     "shading_field",
     "report",
@@ -31,6 +32,20 @@ _FILES_OF_AN_INPUT = (
     help="A file or Zarr store for the labels; 'FOLDER/*.tif' for slices; a batch's folder.",
 )
 @flags.k
+@click.option("--markers", type=flags.FILE, help="A label image with a few strokes in each class.")
+@flags.fit_option(
+    "--thresholds", type=flags.numbers, metavar="A,B,...", help="Fixed cuts, in the image's units."
+)
+@click.option(
+    "--priors",
+    type=flags.FILE,
+    multiple=True,
+    help="An atlas on the image's grid: one file, or one for each class.",
+)
+@click.option("--names", type=flags.names, metavar="A,B,...", help="A name for each class.")
+@click.option(
+    "--merge", type=flags.group, multiple=True, metavar="2+3", help="Join these classes into one."
+)
 @flags.fit_option("--method", type=click.Choice(choices.METHODS), help="[default: adaptive]")
 @flags.fit_option(
     "--features",
@@ -46,7 +61,12 @@ _FILES_OF_AN_INPUT = (
 @flags.fit_option(
     "--n-bins", type=click.IntRange(2, choices.MAX_BINS), help="Histogram bins.  [default: 16]"
 )
-@flags.fit_option("--init", type=click.Choice(choices.STARTS), help="The start.  [default: auto]")
+@flags.fit_option(
+    "--init",
+    type=flags.start,
+    metavar="A,B,...|NAME",
+    help=f"The classes' rough levels, or one of {', '.join(choices.STARTS)}.  [default: auto]",
+)
 @flags.fit_option(
     "--grid-size",
     type=flags.grid_size,
@@ -102,7 +122,17 @@ _FILES_OF_AN_INPUT = (
     type=flags.channel_axis,
     default="auto",
     metavar="AXIS|none",
-    help="The axis of channels, for a file that does not state it.",
+    help="The axis of channels, if the file does not state it, or calls it time.",
+)
+@click.option(
+    "--channels", type=flags.FILE, multiple=True, help="Add this registered file's channels."
+)
+@click.option("--channel", type=click.IntRange(1), help="Use only this channel, counted from 1.")
+@click.option(
+    "--crop",
+    type=flags.box,
+    metavar="[Z0:Z1,]Y0:Y1,X0:X1",
+    help="Use only this box, in the order of the printed axes. Outputs keep their place.",
 )
 @click.option(
     "--series",
@@ -125,6 +155,11 @@ _FILES_OF_AN_INPUT = (
 @click.option("--save-model", type=flags.FILE, help="Also write the model, as JSON.")
 @click.option("--mean-colors", type=flags.FILE, help="Also write each class in its mean colour.")
 @click.option("--probabilities", type=flags.FILE, help="Also write the probability of each class.")
+@click.option(
+    "--fractions",
+    type=flags.FILE,
+    help="Also write each class's part of each voxel (partial volume).",
+)
 @click.option(
     "--save-corrected",
     "corrected",
@@ -182,6 +217,7 @@ def segment(
         binary_class=binary_class,
         command=flags.command_line(context),
         **take("mask", "spacing", "unit", "channel_axis", "model", "joint", "workers"),
+        **take("markers", "priors", "channels", "channel", "crop", "merge", "names"),
     )
     as_json = values.pop("as_json")
     with display.progress() as progress:
@@ -204,6 +240,15 @@ def _check_usage(
     if values["model"] and (fit_options or values["joint"]):
         flag = next(iter(fit_options), "joint").replace("_", "-")
         raise click.UsageError(f"--{flag} has no effect with --model, which fits nothing.")
+    if values["markers"] and (values["model"] or is_batch):
+        raise click.UsageError(
+            "--markers fit a model on one image; keep it with --save-model, and give it to the "
+            "others with --model."
+        )
+    if values["priors"] and values["joint"]:
+        raise click.UsageError("--priors fit each input by itself; leave out --joint.")
+    if values["channels"] and is_batch:
+        raise click.UsageError("--channels belong to one input; run each set of files by itself.")
     if values["scheduler"] and values["workers"]:
         raise click.UsageError("--workers has no effect with --scheduler.")
     if values["unit"] and not values["spacing"]:
@@ -222,8 +267,11 @@ def _check_usage(
             raise click.UsageError(
                 f"In a batch, {values[name]} only ends each name; give no folder."
             )
-    is_shaded = choices.has_background(
-        fit_options.get("method", "adaptive"), fit_options.get("features", ["intensity"])
+    is_shaded = (
+        choices.has_background(
+            fit_options.get("method", "adaptive"), fit_options.get("features", ["intensity"])
+        )
+        and "thresholds" not in fit_options
     )
     if (values["corrected"] or values["shading_field"]) and not is_shaded:
         raise click.UsageError(

@@ -222,11 +222,16 @@ class Volume:
         wider = copy.copy(self)
         wider._extras = self._extras | {name: _as_array(one, name) for name, one in extras.items()}
         for name, array in wider._extras.items():
+            if not self.is_deferred:
+                wider._extras[name] = loaded(array, Runner())
             if array.shape[: self.ndim] != self.image_shape:
                 raise ValueError(
                     f"{name} has shape {array.shape}, but the image's is {self.image_shape}."
                 )
         return wider
+
+    def carries(self, name: str) -> bool:
+        return name in self._extras
 
     def bare(self) -> "Volume":
         """Without its arrays, for a function that is sent to other processes to make blocks."""

@@ -6,8 +6,9 @@ from voxmeans._features.intensity import Intensity
 from voxmeans._features.lab import Lab
 from voxmeans._features.mean import Mean
 from voxmeans._features.position import Position
+from voxmeans._features.stains import Stains
 from voxmeans._features.texture import Texture
 
 FEATURES: dict[str, type[Feature]] = {
-    kind.name: kind for kind in (Intensity, Lab, Position, Mean, Texture, Histogram)
+    kind.name: kind for kind in (Intensity, Lab, Stains, Position, Mean, Texture, Histogram)
 }

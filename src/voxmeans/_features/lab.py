@@ -30,7 +30,7 @@ class Lab(Feature):
     def fit(cls, setup: Setup) -> Self:
         if len(setup.values) != 3:
             raise ValueError(
-                f'The "lab" feature needs red, green and blue, but the image has '
+                f'The "{cls.name}" feature needs red, green and blue, but the image has '
                 f'{len(setup.values)} channel(s); use "intensity".'
             )
         if setup.values.dtype == np.uint8 and setup.values.max() > 1:
@@ -40,8 +40,8 @@ class Lab(Feature):
             if low.min() >= -0.25 * white and high.max() <= 1.5 * white:
                 return cls(white)
         raise ValueError(
-            f'The "lab" feature needs sRGB values from 0 to 1, 255 or 65535, but these run from '
-            f"{low.min():g} to {high.max():g}; scale them first."
+            f'The "{cls.name}" feature needs sRGB values from 0 to 1, 255 or 65535, but these run '
+            f"from {low.min():g} to {high.max():g}; scale them first."
         )
 
     def width(self, n_channels: int) -> int:

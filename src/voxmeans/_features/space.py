@@ -38,6 +38,7 @@ class Space:
     spacing: Spacing | None  # of the image that was fitted
     offset: tuple[float, ...]  # for each coordinate
     gains: tuple[float, ...]  # for each feature
+    channel_gains: tuple[float, ...] | None = None  # to the first's spread, if their units differ
 
     @classmethod
     def of_values(cls, volume: Volume, offset: float, spread: float) -> "Space":
@@ -58,10 +59,11 @@ class Space:
         volume: Volume,
         sample: Sample,
         runner: Runner,
+        channel_gains: tuple[float, ...] | None,
     ) -> tuple["Space", Points]:
         """Fix bins and scales from a sample. Return the space, and the sample's points in it."""
         features = tuple(FEATURES[name].fit(setup) for name in weights)
-        space = cls(features, volume.n_channels, volume.spacing, (), ())
+        space = cls(features, volume.n_channels, volume.spacing, (), (), channel_gains)
         grid, halo = setup.grid, space.halo(setup.grid)
 
         def vectors_at(block: Block, index: np.ndarray) -> list[np.ndarray]:
@@ -76,9 +78,11 @@ class Space:
             )
             tables = [np.concatenate(blocks, axis=1) for blocks in zip(*parts, strict=True)]
         offsets, gains = [], []
-        for table, weight in zip(tables, weights.values(), strict=True):
+        for feature, table, weight in zip(features, tables, weights.values(), strict=True):
             few = np.sort(table[:, :: -(-table.shape[1] // 64)], axis=1)
             offsets += few[:, few.shape[1] // 2].tolist()
+            if channel_gains and isinstance(feature, Intensity | Mean):
+                table, few = (one * np.c_[list(channel_gains)] for one in (table, few))
             if len(features) == 1:
                 quarter = few.shape[1] // 4
                 spread = (few[:, -1 - quarter].astype(np.float64) - few[:, quarter]).max()
@@ -92,6 +96,8 @@ class Space:
         """Refuse a loaded space that a fit could not have made: kernels do not check bounds."""
         if len(self.gains) != len(self.features) or len(self.offset) != sum(self.widths):
             raise ValueError("the scales do not fit the features")
+        if self.channel_gains and len(self.channel_gains) != self.n_channels:
+            raise ValueError("the scales do not fit the channels")
         if not self.features or min(self.gains + (self.spacing or ())) <= 0:
             raise ValueError("a scale is not above 0")
         names = [feature.name for feature in self.features]
@@ -115,7 +121,15 @@ class Space:
 
     @cached_property
     def gain(self) -> np.ndarray:
-        return np.repeat(self.gains, self.widths)
+        is_in_units = (
+            isinstance(one, Intensity | Mean) and self.channel_gains for one in self.features
+        )
+        own = [gains or np.ones(n) for gains, n in zip(is_in_units, self.widths, strict=True)]
+        return np.repeat(self.gains, self.widths) * np.concatenate(own)
+
+    def brightness(self, values: np.ndarray) -> np.ndarray:
+        """What orders the classes, from (channel, n) values."""
+        return values[: 1 if self.channel_gains else None].mean(axis=0, dtype=np.float64)
 
     def scaled(self, centers: np.ndarray) -> np.ndarray:
         return np.clip((centers - self.offset) * self.gain, -_FARTHEST, _FARTHEST)

@@ -47,7 +47,7 @@ def fit_jointly(
         They may differ in shape, but not in their axes, channels or bit depth. A scan brings its
         own mask and channel axis, and the first scan its spacing.
     n_clusters, **options
-        As for `voxmeans.fit`, but for the "position" feature.
+        As for `voxmeans.fit`, but for `markers`, `priors` and the "position" feature.
 
     Returns
     -------
@@ -62,13 +62,21 @@ def fit_jointly(
     """
     given = arguments_of_fit(None, n_clusters, **options)
     checked, runner = Options.checked(given, DEFAULTS), Runner(given["workers"], given["progress"])
+    if given["markers"] is not None or given["priors"] is not None:
+        raise ValueError(
+            "markers and priors belong to one image; fit on that, and apply its model."
+        )
     if "position" in checked.weights:
         raise ValueError('A position belongs to one image; leave "position" out of features.')
 
     kept: list[list[np.ndarray]] = []
     first = scale = None
     n_held, n_allowed = 0, 2 * _VOXELS
-    flattener = _Flattener(checked, runner) if checked.has_background else None
+    flattener = (
+        _Flattener(checked, runner)
+        if checked.has_background and checked.thresholds is None
+        else None
+    )
     for image in images:
         volume = _open(image, given, checked.skip_padding, runner).fitted
         first = first or (kind_of(volume), volume.ndim, volume.spacing, _unit_of(image, given))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from voxmeans._base.checks import (
     Seed,
     check_grid_size,
     check_k,
+    check_names,
     check_seed,
     check_unit,
     one_of,
@@ -34,6 +35,8 @@ from voxmeans._intensity.overrides import Overrides
 DEFAULT_RADIUS = 4
 DEFAULT_ITERATIONS = 300
 
+_OF_A_FIT = ("method", "features", "init", "max_num_iter", "smoothing", "blur", "noise", "shading")
+
 Features = str | Sequence[str] | Mapping[str, float]
 
 
@@ -51,6 +54,9 @@ class Options:
     overrides: Overrides
     skip_padding: bool
     unit: str | None
+    same_units: bool
+    thresholds: np.ndarray | None
+    names: tuple[str, ...] | None
 
     @property
     def windowed(self) -> bool:
@@ -90,13 +96,37 @@ class Options:
             ),
             bool(given["skip_padding"]) and given["method"] == "adaptive",
             check_unit(given["unit"]),
+            bool(given["same_units"]),
+            None if given["thresholds"] is None else _thresholds(given["thresholds"]),
+            None if given["names"] is None else check_names(given["names"]),
         )
+        options = options._with_implied_k(given, defaults)
         if options.method == "grid" and options.named_init not in ("auto", "grid"):
             raise ValueError("The grid method starts from its own boxes; leave out init.")
         for name, (has_effect, condition) in options._conditions().items():
             if not has_effect and given[name] != defaults[name]:
                 raise ValueError(f"{name} has no effect unless {condition}.")
         return options
+
+    def _with_implied_k(self, given: Mapping[str, Any], defaults: Mapping[str, Any]) -> "Options":
+        """Refuse two ways to set the classes. The markers' own number is known only later."""
+        ways = [name for name in ("markers", "thresholds", "priors") if given[name] is not None]
+        ways += ["init"] * (self.named_init is None)
+        if len(ways) > 1:
+            raise ValueError(f"{ways[0]} and {ways[1]} both say what the classes are; give one.")
+        counts = {"n_clusters": self.k, "names": self.names and len(self.names)}
+        if given["priors"] is not None:
+            counts["priors"] = check_k(np.shape(given["priors"])[-1])
+        if self.thresholds is not None:
+            counts["thresholds"] = len(self.thresholds) + 1
+            for name in _OF_A_FIT:
+                if given[name] != defaults[name]:
+                    raise ValueError(f"{name} has no effect with thresholds, which fit nothing.")
+        stated = {name: count for name, count in counts.items() if count}
+        if len(set(stated.values())) > 1:
+            listed = " and ".join(f"{count} by {name}" for name, count in stated.items())
+            raise ValueError(f"The numbers of classes differ: {listed}.")
+        return replace(self, k=next(iter(stated.values()), None))
 
     def _conditions(self) -> dict[str, tuple[bool, str]]:
         on_intensity = self.has_background, 'the method is "adaptive", on intensity'
@@ -119,6 +149,16 @@ def _unless_auto(name: str, value: float | str, most: float, or_zero: bool = Fal
     if (number := positive_number(name, value, or_zero=or_zero)) > most:
         raise ValueError(f"{name} must be at most {most:g}, not {number:g}.")
     return number
+
+
+def _thresholds(given: ArrayLike) -> np.ndarray:
+    cuts = np.atleast_1d(np.asarray(given))
+    if cuts.dtype.kind not in "iuf" or cuts.ndim != 1 or not cuts.size:
+        raise TypeError("thresholds must be one number, or a list of them.")
+    check_k(len(cuts) + 1)
+    if not np.isfinite(cuts).all() or (np.diff(cuts.astype(np.float64)) <= 0).any():
+        raise ValueError("thresholds must be finite, and rise from each to the next.")
+    return cuts.astype(np.float64)
 
 
 def _weights(features: Features) -> dict[str, float]:

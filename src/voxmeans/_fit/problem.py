@@ -12,6 +12,7 @@ from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.valleys import Peaks, count_peaks
 from voxmeans._engine.boxes import Runner
+from voxmeans._engine.sample import draw_sample
 from voxmeans._engine.volume import Volume
 from voxmeans._features.space import Space
 from voxmeans._features.window import window_size
@@ -19,6 +20,7 @@ from voxmeans._fit.options import Options
 from voxmeans._fit.summary import Summary, summarise_levels, summarise_sample
 from voxmeans._fit.value_histogram import Levels, count_levels
 from voxmeans._intensity.count import find_image_peaks
+from voxmeans._intensity.projection import fences
 from voxmeans._intensity.search import Search
 from voxmeans._intensity.survey import Survey
 from voxmeans._texture.find_textures import Found, find_textures
@@ -54,7 +56,18 @@ class Problem:
 
     @cached_property
     def value_space(self) -> Space:
-        return Space.of_channels(self.volume) if self.is_intensity else self.summary.space
+        if not self.is_intensity:
+            return self.summary.space
+        return replace(Space.of_channels(self.volume), channel_gains=self.channel_gains)
+
+    @cached_property
+    def channel_gains(self) -> tuple[float, ...] | None:
+        if self.options.same_units or self.volume.n_channels == 1:
+            return None
+        values = draw_sample(self.volume, self.volume.boxes(1 << 20), 1 << 14, self.runner).values
+        spreads = np.ptp(fences(values.astype(np.float64)), axis=0)
+        spreads = np.where(spreads > 0, spreads, spreads.max() or 1)
+        return tuple((spreads[0] / spreads).tolist())
 
     @cached_property
     def survey(self) -> Survey:
@@ -96,7 +109,8 @@ class Problem:
     def summary(self) -> Summary:
         if self.is_one_value:
             return summarise_levels(self.volume, self.levels)
-        return summarise_sample(self.volume, self.options, lambda: self.texture_survey, self.runner)
+        given = self.volume, self.options, lambda: self.texture_survey
+        return summarise_sample(*given, self.channel_gains, self.runner)
 
     @cached_property
     def cells(self) -> Cells:

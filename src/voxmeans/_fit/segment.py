@@ -1,6 +1,7 @@
 """`fit` and `segment`."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -20,6 +21,10 @@ def fit(
     image: ArrayLike,
     n_clusters: int | Literal["auto"] = "auto",
     *,
+    markers: ArrayLike | None = None,
+    thresholds: ArrayLike | None = None,
+    priors: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
     method: str = "adaptive",
     features: Features = "intensity",
     radius: int | None = None,
@@ -36,6 +41,7 @@ def fit(
     spacing: ArrayLike | None = None,
     unit: str | None = None,
     channel_axis: ChannelAxis = "auto",
+    same_units: bool = True,
     rng: Seed = 0,
     workers: Workers = None,
     progress: Progress | None = None,
@@ -50,12 +56,20 @@ def fit(
     n_clusters : int or "auto"
         The number of classes, up to 1024. "auto" counts the distinct density peaks, and keeps its
         grounds in `Model.evidence`.
+    markers : ([z,] y, x) array_like of int, optional
+        A few strokes in each class, with 0 unmarked. Their numbers are the labels.
+    thresholds : sequence of float, optional
+        Fixed cuts in the image's units. A value on a cut belongs to the class above it.
+    priors : ([z,] y, x, k) array_like, optional
+        An atlas on the image's grid: how likely each class is, in the order of the labels.
+    names : sequence of str, optional
+        One for each class. They are kept in the model, and so reach every table.
     method : {"adaptive", "kmeans", "grid"}
         "adaptive" allows for noise, blur, uneven backgrounds, padding and hot pixels. The others
         class each pixel by its nearest centre: of plain k-means, or of grid-based k-means.
     features : str, sequence of str, or {str: float}
-        "intensity", "lab", "position", "mean", "histogram" or "texture". In a mix, each is divided
-        by its spread and multiplied by its weight.
+        "intensity", "lab", "stains", "position", "mean", "histogram" or "texture". In a mix, each
+        is divided by its spread and multiplied by its weight.
     radius : int, optional
         Half the width of the window of "mean", "histogram" and "texture", in pixels along the
         finest axis. The default is 4, a 9x9 window; "texture" chooses its own.
@@ -89,6 +103,9 @@ def fit(
         Of `spacing`, such as "mm" or "um". The model keeps it, to convert from another.
     channel_axis : int, None or "auto"
         "auto" takes uint8 of shape (y, x, 3 or 4) for a colour picture, with alpha 0 as masked.
+    same_units : bool
+        False for channels such as T1 and T2. Each then counts by its own spread, and the first
+        orders the labels.
     rng : int or numpy.random.Generator
         The seed of the drawn starts. "auto" does not depend on it.
     workers : int or distributed.Client, optional
@@ -107,7 +124,7 @@ def fit(
     >>> voxmeans.fit([[10, 12], [90, 94]], 2, method="kmeans").centers.tolist()
     [[11.0], [92.0]]
     """
-    return solve(_problem(**locals()))
+    return solve(problem_of(**locals()))[0]
 
 
 @one_blas_thread
@@ -136,10 +153,9 @@ def segment(
     >>> voxmeans.segment([[10, 12], [90, 94]], 2, method="kmeans").tolist()
     [[1, 1], [2, 2]]
     """
-    problem = _problem(**arguments_of_fit(image, n_clusters, **options))
-    model, volume, runner = solve(problem), problem.region, problem.runner
-    # The survey is passed on only if the fit has made it.
-    labels = model._labeller(volume, runner, vars(problem).get("survey")).labels(volume, runner)
+    problem = problem_of(**arguments_of_fit(image, n_clusters, **options))
+    model, labeller = solve(problem)
+    labels = labeller().labels(problem.region, problem.runner)
     return (labels, model) if return_model else labels
 
 
@@ -157,7 +173,8 @@ def arguments_of_fit(*arguments: Any, **options: Any) -> dict[str, Any]:
     return DEFAULTS | _FIT.bind(*arguments, **options).arguments
 
 
-def _problem(**given: Any) -> Problem:
+def problem_of(**given: Any) -> Problem:
     options, runner = Options.checked(given, DEFAULTS), Runner(given["workers"], given["progress"])
     region = given["image"], given["mask"], given["spacing"], given["channel_axis"]
-    return open_problem(*region, options, runner)
+    extras = {name: given[name] for name in ("markers", "priors") if given[name] is not None}
+    return open_problem(*region, extras, options, runner)

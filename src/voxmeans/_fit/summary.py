@@ -65,7 +65,7 @@ def dark_to_bright(
 ) -> np.ndarray:
     """The order of the classes. A summary is made only if the centres do not hold intensity."""
     if space.features[0].name == "intensity":
-        brightness = centers[:, : space.n_channels].mean(axis=1)
+        brightness = space.brightness(centers.T[: space.n_channels])
     else:
         brightness = summary().brightness_of(space.scaled(centers), labels)
     return np.lexsort((*centers.T[::-1], brightness))
@@ -81,7 +81,11 @@ def summarise_levels(volume: Volume, levels: Levels) -> Summary:
 
 
 def summarise_sample(
-    volume: Volume, options: Options, survey: Callable[[], TextureSurvey], runner: Runner
+    volume: Volume,
+    options: Options,
+    survey: Callable[[], TextureSurvey],
+    channel_gains: tuple[float, ...] | None,
+    runner: Runner,
 ) -> Summary:
     grid, k = grid_of(volume, volume.spacing), options.k or 1
     reach = (DEFAULT_RADIUS if options.radius is None else options.radius) * grid.finest
@@ -95,9 +99,9 @@ def summarise_sample(
     if options.windowed and sample.share < 1 and (values == values[:, :1]).all():
         values = np.concatenate([values, *_extremes(volume, boxes, runner)], axis=1)
     setup = Setup(values, grid, reach, options.n_bins, survey)
-    space, points = Space.fit(options.weights, setup, volume, sample, runner)
+    space, points = Space.fit(options.weights, setup, volume, sample, runner, channel_gains)
     points.weights[:] = 1 / sample.share
-    brightness = sample.values.mean(axis=0, dtype=np.float64)
+    brightness = space.brightness(sample.values)
     summary = Summary(space, points, brightness, whole=sample.share == 1)
     if points.count_distinct(k) < k and not summary.whole:
         return _with_unsampled_vectors(summary, volume, runner)
@@ -133,7 +137,7 @@ def _with_unsampled_vectors(summary: Summary, volume: Volume, runner: Runner) ->
         found = np.flatnonzero(assign(points, known)[1])
         share = min(most / max(len(found), 1), 1)
         found = found[spread_indices(len(found), share)]
-        brightness = block.core_values(index[found]).mean(axis=0, dtype=np.float64)
+        brightness = space.brightness(block.core_values(index[found]))
         return points.table[:, found], np.full(len(found), 1 / share), brightness
 
     found = volume.map(unknown, boxes, runner, "Searching", halo=space.halo(grid))

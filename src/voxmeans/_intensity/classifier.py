@@ -34,6 +34,7 @@ RULES = {
     "log": "divided on a log scale, since the bright objects differ in brightness",
     "gaussians": "divided into classes that each have their own spread of colour",
     "given": "divided by k-means from the given start",
+    "atlas": "divided into classes with their own spread, each likelier where the atlas expects it",
     "deblurred": "explained as even phases seen through a blur",
 }
 

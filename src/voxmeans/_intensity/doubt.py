@@ -38,6 +38,11 @@ class Doubt:
         unit = np.maximum(own * (1 - own), 1e-6)
         return cls(_on_edges(chosen) / unit, np.abs([alike.min(axis=0), alike.max(axis=0)]) / unit)
 
+    def with_rival(self, chosen: Answer, fractions: np.ndarray) -> "Doubt":
+        """For labels with these fractions, to which the answer is itself a rival."""
+        change = (_fractions(chosen) - fractions) / np.maximum(fractions * (1 - fractions), 1e-6)
+        return Doubt(self.edges, np.array([-change, change]).clip(0))
+
     def reordered(self, order: np.ndarray) -> "Doubt":
         return Doubt(self.edges[:, order], self.rivals[:, order])
 

@@ -153,10 +153,21 @@ def gaussians(view: View, k: int, metric: np.ndarray, max_num_iter: int) -> Iter
         yield _own_covariances(view, start, max_num_iter)
 
 
+def gaussians_of(values: np.ndarray, shares: np.ndarray, bounds: np.ndarray) -> Gaussians:
+    """From (plane, n) values, and each class's (k, n) share of them."""
+    sizes, floor = shares.sum(axis=1), LEAST_SPREAD**2 * np.eye(len(values))
+    means = shares @ values.T / sizes[:, np.newaxis]
+    offsets = values - means[:, :, np.newaxis]
+    scatters = (offsets * shares[:, np.newaxis]) @ offsets.swapaxes(1, 2)
+    whitenings = np.linalg.inv(np.linalg.cholesky(scatters / sizes[:, None, None] + floor))
+    log_odds = np.log(whitenings.diagonal(0, 1, 2)).sum(axis=1) + np.log(sizes / sizes.sum())
+    return Gaussians(means, whitenings, -log_odds, bounds)
+
+
 def _own_covariances(view: View, classes: Classes, most_steps: int) -> Proposal:
     """Expectation maximisation for a mixture of Gaussians."""
     values, costs = view.tame_values, classes.costs(view.values)
-    floor, last = LEAST_SPREAD**2 * np.eye(len(values)), np.inf
+    last = np.inf
     for step in range(1, most_steps + 1):
         least = costs.min(axis=0)
         odds = np.exp(np.maximum(least - costs, -30), dtype=np.float64)
@@ -165,12 +176,6 @@ def _own_covariances(view: View, classes: Classes, most_steps: int) -> Proposal:
         if cost > last - _EM_TOLERANCE and step > 2:
             return Proposal("gaussians", classes, step - 1)
         shares, last = odds / totals, cost
-        sizes = shares.sum(axis=1)
-        means = shares @ values.T / sizes[:, np.newaxis]
-        offsets = values - means[:, :, np.newaxis]
-        scatters = (offsets * shares[:, np.newaxis]) @ offsets.swapaxes(1, 2)
-        whitenings = np.linalg.inv(np.linalg.cholesky(scatters / sizes[:, None, None] + floor))
-        log_odds = np.log(whitenings.diagonal(0, 1, 2)).sum(axis=1) + np.log(sizes / sizes.sum())
-        classes = Gaussians(means, whitenings, -log_odds, view.fences)
+        classes = gaussians_of(values, shares, view.fences)
         costs = classes.costs(view.values)
     return Proposal("gaussians", classes, most_steps, converged=False)

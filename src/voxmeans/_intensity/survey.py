@@ -115,6 +115,11 @@ class Survey:
         """The (3, n) coordinates of the points."""
         return np.hstack([self.tiles.places(self._neighbourhoods[0]), self._rare.places])
 
+    @property
+    def points(self) -> np.ndarray:
+        """The flat positions in the tiles of the points, but for those of rare patches."""
+        return self._neighbourhoods[0]
+
     def correlation(self, n_steps: int, background: Field | None, lag: int) -> float:
         """Of denoised values that lie so many voxels apart along an axis; 0 with too few."""
         tiles, points = self.tiles, self._few[0]

@@ -64,9 +64,9 @@ def measure(
     Returns
     -------
     rows : list of dict
-        One for each class, ready for `pandas.DataFrame`: "label", "count", "fraction" and its
-        "denominator"; "profile", its fraction in each slice; "fraction_low" and "fraction_high";
-        "area" or "volume"; "mean" and "std", which are lists for several channels.
+        One for each class, ready for `pandas.DataFrame`: "label", any "name", "count", "fraction"
+        and its "denominator"; "profile", its fraction in each slice; "fraction_low" and
+        "fraction_high"; "area" or "volume"; "mean" and "std", lists for several channels.
         Where there is a specimen, also "sample_count", "sample_fraction" and "sample_denominator",
         for the inside of its outline; with a model, "sample_low" and "sample_high".
 
@@ -98,6 +98,8 @@ def measure(
     sizes = (per_slice * depths[:, np.newaxis]).sum(axis=0)
     fractions = sizes / sizes.sum()
     columns = {"label": np.arange(1, k + 1), "count": counts, "fraction": fractions}
+    if model and model.names:
+        columns = {"label": columns["label"], "name": np.array(model.names, object)} | columns
     columns["denominator"] = np.full(k, counts.sum())
     if model:
         changes = margins(sums.picked[0], fractions, model) * [[-1], [1]]
@@ -126,7 +128,7 @@ def measure(
     with np.errstate(invalid="ignore"):
         columns["profile"] = (per_slice / per_slice.sum(axis=1, keepdims=True)).T
     # With a model, a class that is absent keeps its row, so that tables of a series line up.
-    shown = range(k) if model else np.flatnonzero(counts)
+    shown = np.subtract(model._labels, 1) if model else np.flatnonzero(counts)
     return [{name: _plain(values[row]) for name, values in columns.items()} for row in shown]
 
 
@@ -176,6 +178,8 @@ def _checked(labels: ArrayLike) -> Array:
 
 def _plain(value: np.ndarray) -> Any:
     """As Python numbers, with None for NaN, which JSON lacks."""
+    if isinstance(value, str):
+        return value
     return np.where(value == value, value, None).tolist()  # type: ignore[call-overload]
 
 

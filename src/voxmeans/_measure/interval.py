@@ -9,6 +9,7 @@ import numpy as np
 from voxmeans._engine.boxes import Shape, cube_within
 from voxmeans._engine.sample import spread_indices
 from voxmeans._intensity.classifier import Intensities
+from voxmeans._model.derived import Regrouped
 from voxmeans._model.model import Model
 from voxmeans._texture.student_t import Textures
 
@@ -34,6 +35,16 @@ def margins(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarra
     """
     own, space = model._classifier, model._space
     borders = _borders(pairs, fractions)
+    if isinstance(own, Regrouped) and model._beneath and len(set(own.labels)) == len(own.labels):
+        inner = np.zeros(len(fractions) + 1, pairs.dtype)  # the classes were only renumbered
+        inner[list(own.labels)] = np.arange(1, len(own.labels) + 1)
+        found, order = np.zeros((2, len(fractions))), np.subtract(own.labels, 1)
+        found[:, order] = margins(inner[pairs], fractions[order], model._beneath)
+        return found
+    if model._beneath:  # no rival answers are known for these classes
+        return np.tile(
+            borders * max(_HALF_RISE * model.estimates.get("blur", 0), _ONE_VOXEL), (2, 1)
+        )
     if isinstance(own, Intensities):
         if own.doubt is None:
             return np.full((2, len(fractions)), np.nan)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from voxmeans._base.atomic import atomic_path
 from voxmeans._model.migrations import from_version_1
@@ -51,9 +51,14 @@ def load_record(
         )
     try:
         document = from_version_1(document) if document["version"] == 1 else document
-        record = kind(**MODEL.attributes(document))
+        record = _made(kind, MODEL.attributes(document))
         check(record)
-    except (LookupError, TypeError, ValueError, OverflowError) as error:
+    except (LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is a damaged model ({cause}); fit it again.") from error
     return record
+
+
+def _made(kind: type[Record], attributes: dict[str, Any]) -> Record:
+    beneath = attributes["_beneath"]
+    return kind(**attributes | {"_beneath": beneath and _made(kind, beneath)})

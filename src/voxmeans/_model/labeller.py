@@ -7,7 +7,7 @@ import numpy as np
 from voxmeans._base.simd import SPARE
 from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import Runner, Shape
+from voxmeans._engine.boxes import NO_HALO, Runner, Shape
 from voxmeans._engine.volume import Filler, Volume
 from voxmeans._features.space import Space, block_size
 from voxmeans._intensity.classes import count_cuts_below
@@ -37,9 +37,13 @@ class Labeller(ABC):
     def costs(self, block: Block) -> np.ndarray:
         """(k, z, y, x) for a block's core, with any spatial prior: minus the log probability."""
 
-    @abstractmethod
     def label(self, block: Block, out: np.ndarray) -> None:
         """Write the core's cheapest classes, flat and from 1, by the fastest way."""
+        out[:] = likeliest(-self.costs(block).astype(np.float32, copy=False)).ravel()
+
+    def corrected(self, block: Block) -> np.ndarray:
+        """The block's (z, y, x, channel) values, without any background."""
+        return block.raw
 
     def labels(self, volume: Volume, runner: Runner) -> Array:
         """With 0 wherever a voxel is not valid."""
@@ -61,9 +65,7 @@ class Labeller(ABC):
 
     def probabilities(self, volume: Volume, runner: Runner) -> Array:
         def fill(block: Block, out: np.ndarray) -> None:
-            costs = self.costs(block)
-            odds = np.exp(-np.fmin(costs - costs.min(axis=0), _SUREST))
-            odds /= odds.sum(axis=0)
+            odds = as_probabilities(self.costs(block))
             out[:] = np.moveaxis(
                 odds if block.valid is None else odds * block.valid[block.core], 0, -1
             )
@@ -108,7 +110,7 @@ class CenterLabeller(Labeller):
 
     def label(self, block: Block, out: np.ndarray) -> None:
         if self._cuts:
-            count_cuts_below(block.raw.reshape(-1), *self._cuts, out)
+            count_cuts_below(block.core_values()[0], *self._cuts, out)
         elif self._nearest:
             self._nearest(block, out)
         else:
@@ -117,11 +119,26 @@ class CenterLabeller(Labeller):
             out.reshape(block.core_shape)[:] = chosen[core]
 
 
+class ThresholdLabeller(Labeller):
+    halo, size = NO_HALO, 1 << 20
+
+    def __init__(self, dtype: np.dtype, cuts: np.ndarray) -> None:
+        self.k, self._cuts = len(cuts) + 1, _cuts_as(dtype, np.nextafter(cuts, -np.inf))
+
+    def costs(self, block: Block) -> np.ndarray:
+        labels = np.empty(block.core_shape, np.min_scalar_type(self.k))
+        self.label(block, labels.reshape(-1))
+        return np.float32(_SUREST) * (labels != np.arange(1, self.k + 1).reshape(-1, 1, 1, 1))
+
+    def label(self, block: Block, out: np.ndarray) -> None:
+        count_cuts_below(block.core_values()[0], *self._cuts, out)
+
+
 class IntensityLabeller(Labeller):
     def __init__(self, fitted: Intensities, correction: Correction) -> None:
         self._classes = fitted.classes
         self._diffusion = fitted.diffusion
-        self._correction = correction
+        self.correction = correction
         self.k, (n_planes, n_channels) = fitted.classes.k, fitted.projection.matrix.shape
         self.halo, in_a_slice = fitted.diffusion.halo, 1 << 17
         if isinstance(fitted.classes, Deblurring):
@@ -131,20 +148,26 @@ class IntensityLabeller(Labeller):
 
     def costs(self, block: Block) -> np.ndarray:
         if isinstance(self._classes, Deblurring):
-            probabilities = self._classes.probabilities(self._correction.planes(block))
+            probabilities = self._classes.probabilities(self.correction.planes(block))
             return _as_costs(probabilities[:, *block.core])
         costs = self._classes.costs(np.nan_to_num(self._denoised(block)))
         return costs.reshape(-1, *block.core_shape)
 
     def label(self, block: Block, out: np.ndarray) -> None:
         if isinstance(self._classes, Deblurring):
-            probabilities = self._classes.probabilities(self._correction.planes(block))
+            probabilities = self._classes.probabilities(self.correction.planes(block))
             out[:] = likeliest(probabilities[:, *block.core]).ravel()
         else:
             out[:] = self._classes.labels(self._denoised(block))
 
+    def corrected(self, block: Block) -> np.ndarray:
+        is_corrected = self.correction.fields and len(self.correction.projection.origin) == len(
+            block.values
+        )
+        return block.raw + self.correction.change(block) if is_corrected else block.raw
+
     def _denoised(self, block: Block) -> np.ndarray:
-        planes = self._correction.planes(block, self._diffusion)
+        planes = self.correction.planes(block, self._diffusion)
         return np.ascontiguousarray(planes).reshape(len(planes), -1)
 
 
@@ -164,6 +187,11 @@ class TextureLabeller(Labeller):
 
     def label(self, block: Block, out: np.ndarray) -> None:
         self._textures.probabilities(self._bank.cells(block, (1, 1, 1))).label(block.box, out)
+
+
+def as_probabilities(costs: np.ndarray) -> np.ndarray:
+    odds = np.exp(-np.fmin(costs - costs.min(axis=0), _SUREST), dtype=np.float32)
+    return np.divide(odds, odds.sum(axis=0), out=odds)
 
 
 def _as_costs(probabilities: np.ndarray) -> np.ndarray:

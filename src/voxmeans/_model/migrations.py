@@ -18,7 +18,9 @@ def from_version_1(document: Document) -> Document:
     else:
         classifier = {"name": "nearest_center", "reach": [0] * 3, "smoothing": 0}
         classifier |= document["prior"] or {}
-    return document | {"version": 2, "classifier": classifier, "unit": None}
+    space = document["space"] | {"channel_gains": None}
+    later = dict.fromkeys(("unit", "names", "beneath"))
+    return document | later | {"version": 2, "classifier": classifier, "space": space}
 
 
 def _intensities(adaptation: Document) -> Document:

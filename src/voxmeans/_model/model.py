@@ -1,17 +1,20 @@
 """The result of a fit."""
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxmeans._base.checks import check_unit
+from voxmeans._base.checks import check_names, check_unit
 from voxmeans._base.choices import MAX_CLUSTERS, METHODS, has_background
 from voxmeans._base.units import factor
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
-from voxmeans._engine.arrays.kinds import Array, is_dask
+from voxmeans._engine.arrays.kinds import Array, is_dask, mapped
 from voxmeans._engine.axes import ChannelAxis
 from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Progress, Runner, Workers, one_blas_thread
@@ -20,8 +23,25 @@ from voxmeans._engine.volume import Filler, NothingValidError, Volume
 from voxmeans._features.space import Space
 from voxmeans._intensity.classifier import Correction, Intensities
 from voxmeans._intensity.survey import Survey
+from voxmeans._model.derived import (
+    AtlasLabeller,
+    Features,
+    Regrouped,
+    RegroupedLabeller,
+    Seeded,
+    SeededLabeller,
+    Thresholds,
+    correction_under,
+)
 from voxmeans._model.file import load_record, save_record
-from voxmeans._model.labeller import CenterLabeller, IntensityLabeller, Labeller, TextureLabeller
+from voxmeans._model.fractions import fraction_filler
+from voxmeans._model.labeller import (
+    CenterLabeller,
+    IntensityLabeller,
+    Labeller,
+    TextureLabeller,
+    ThresholdLabeller,
+)
 from voxmeans._region.region import open_region
 from voxmeans._spatial.votes import Votes
 from voxmeans._texture.student_t import Textures
@@ -57,6 +77,8 @@ class Model:
         The value, in each channel, of the padding that was found about the fitted image.
     unit : str or None
         Of the fitted image's spacing.
+    names : tuple of str or None
+        One for each class.
     """
 
     method: str
@@ -70,8 +92,12 @@ class Model:
     grid: Grid | None = None
     padding: tuple[float, ...] | None = None
     unit: str | None = None
+    names: tuple[str, ...] | None = None
     _skips_padding: bool = field(default=False, repr=False)
-    _classifier: Intensities | Textures | Votes = field(default=Votes(), repr=False)
+    _classifier: Intensities | Textures | Votes | Thresholds | Seeded | Regrouped = field(
+        default=Votes(), repr=False
+    )
+    _beneath: "Model | None" = field(default=None, repr=False)  # of seeded and regrouped classes
 
     def __post_init__(self) -> None:
         centers = np.array(self.centers, np.float64)
@@ -90,12 +116,68 @@ class Model:
     @property
     def estimates(self) -> dict[str, float]:
         """The "smoothing", "blur" and "noise" that the adaptive method estimated or was given."""
-        return self._classifier.estimates
+        return getattr(self._fitted._classifier, "estimates", {})
 
     @property
     def description(self) -> str:
         """In plain words, how the fit chose to tell the classes apart."""
+        if isinstance(self._classifier, Regrouped):
+            assert self._beneath
+            return self._beneath.description
         return self._classifier.description
+
+    @property
+    def _fitted(self) -> "Model":
+        """The unaided fit that lies beneath all else."""
+        return self._beneath._fitted if self._beneath else self
+
+    @property
+    def _labels(self) -> list[int]:
+        """Those that it can give: markers may skip numbers."""
+        own = self._classifier
+        return sorted(
+            set(own.labels if isinstance(own, Regrouped) else range(1, len(self.centers) + 1))
+        )
+
+    def named(self, names: Sequence[str]) -> "Model":
+        """The model with a name for each class."""
+        given = dict(zip(self._labels, check_names(names, len(self._labels)), strict=True))
+        return replace(self, names=tuple(given.get(n + 1, "") for n in range(self.n_clusters)))
+
+    def merged(self, *groups: Sequence[int]) -> "Model":
+        """A model with these groups of labels as its classes, numbered from 1.
+
+        If the groups leave labels out, each of those is a group too, and all go by their lowest
+        labels. A group's centre is the mean of its classes', and its name joins theirs.
+
+        Examples
+        --------
+        >>> import voxmeans
+        >>> model = voxmeans.fit([[10, 50, 90]], 3, method="kmeans", names=["air", "clay", "sand"])
+        >>> model.merged([1], [2, 3]).predict([[10, 50, 90]]).tolist(), model.merged([2, 3]).names
+        ([[1, 2, 2]], ('air', 'clay + sand'))
+        """
+        sets = [list(np.atleast_1d(group).tolist()) for group in groups]
+        listed = [label for group in sets for label in group]
+        if not all(sets) or len(set(listed)) < len(listed) or not set(listed) <= set(self._labels):
+            raise ValueError(
+                f"Each class can be merged once, and the labels are {self._labels}; {sets} does "
+                "not fit that."
+            )
+        if rest := [[label] for label in self._labels if label not in listed]:
+            sets = sorted(sets + rest, key=min)
+        new = {label: number for number, group in enumerate(sets, 1) for label in group}
+        model = self._regrouped(tuple(new.get(n + 1, 1) for n in range(self.n_clusters)))
+        names = self.names and tuple(
+            " + ".join(self.names[int(n) - 1] for n in one) for one in sets
+        )
+        return replace(model, names=names)
+
+    def _regrouped(self, labels: tuple[int, ...]) -> "Model":
+        members = np.equal.outer(np.arange(1, max(labels) + 1), labels)
+        centers = members @ self.centers / np.maximum(members.sum(axis=1, keepdims=True), 1)
+        own = {"centers": centers, "names": None, "evidence": None}
+        return replace(self, **own, _classifier=Regrouped(labels), _beneath=self)  # type: ignore[arg-type]
 
     @one_blas_thread
     def predict(
@@ -105,6 +187,7 @@ class Model:
         mask: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
         unit: str | None = None,
+        priors: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
         workers: Workers = None,
         progress: Progress | None = None,
@@ -117,6 +200,8 @@ class Model:
             With as many channels as the fitted image.
         mask, channel_axis, workers, progress
             As for `voxmeans.fit`.
+        priors : ([z,] y, x, k) array_like
+            This image's atlas, for a model that was fitted under one.
         spacing : sequence of float, optional
             By default, the fit's. Windows keep their physical size.
         unit : str, optional
@@ -136,6 +221,7 @@ class Model:
         """
         runner = Runner(workers, progress)
         volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
+        volume = self._with_priors(volume, priors)
         return self._labeller(volume, runner).labels(volume, runner)
 
     @one_blas_thread
@@ -146,6 +232,7 @@ class Model:
         mask: ArrayLike | None = None,
         spacing: ArrayLike | None = None,
         unit: str | None = None,
+        priors: ArrayLike | None = None,
         channel_axis: ChannelAxis = "auto",
         workers: Workers = None,
         progress: Progress | None = None,
@@ -166,7 +253,54 @@ class Model:
         """
         runner = Runner(workers, progress)
         volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
+        volume = self._with_priors(volume, priors)
         return self._labeller(volume, runner).probabilities(volume, runner)
+
+    @one_blas_thread
+    def predict_fractions(
+        self,
+        image: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        spacing: ArrayLike | None = None,
+        unit: str | None = None,
+        priors: ArrayLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        workers: Workers = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Each class's part of each pixel: partial volumes. The parameters are those of `predict`.
+
+        Returns
+        -------
+        fractions : ([z,] y, x, k) ndarray of float32
+            Column j is for label j + 1, and its sum is that class's size in pixels. They add up to
+            1, or are all 0 where the label is 0.
+
+        Examples
+        --------
+        >>> import voxmeans
+        >>> model = voxmeans.fit([[10, 10, 90, 90]], 2, method="kmeans")
+        >>> model.predict_fractions([[10, 10, 30, 90, 90]])[0, :, 1].tolist()
+        [0.0, 0.0, 0.25, 1.0, 1.0]
+        """
+        runner = Runner(workers, progress)
+        volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
+        volume = self._with_priors(volume, priors)
+        return self._fractions(volume, runner)
+
+    def _fractions(self, volume: Volume, runner: Runner) -> Array:
+        if isinstance(self._classifier, Regrouped):  # a merged class has no one value
+            assert self._beneath
+            members = np.equal.outer(self._classifier.labels, np.arange(1, self.n_clusters + 1))
+            parts = self._beneath._fractions(volume, runner)
+            return mapped(partial(_times, members.astype(np.float32)), parts, ndim=volume.ndim)
+        levels = self.centers if self.features == ("intensity",) else None
+        noise = math.sqrt(self.inertia / max(self.n_pixels, 1) / self.centers.shape[1])
+        steps = np.array(volume.voxel_steps)
+        gaps = tuple((steps < 3 * steps.min()).astype(int).tolist())
+        filler = fraction_filler(self._labeller(volume, runner), levels, noise, gaps)
+        return volume.filled(filler, runner, "Finding fractions")
 
     @one_blas_thread
     def correct(
@@ -187,8 +321,10 @@ class Model:
         field : ([z,] y, x[, c]) ndarray of float32
             What the shading adds to a pixel of middling value; 0 where none was found.
         """
+        fitted = self._fitted
         if not (
-            isinstance(self._classifier, Intensities) and has_background(self.method, self.features)
+            isinstance(fitted._classifier, Intensities)
+            and has_background(self.method, self.features)
         ):
             raise ValueError(
                 'This model holds no shading; fit the "adaptive" method on intensity, with a '
@@ -196,7 +332,7 @@ class Model:
             )
         runner = Runner(workers, progress)
         volume = self._open(image, mask, None, channel_axis, runner)
-        _, correction = self._adapted(self._classifier, volume, runner)
+        _, correction = fitted._adapted(fitted._classifier, volume, runner)
         extra = (volume.n_channels,) if volume.n_channels > 1 else ()
 
         def correct(block: Block, out: np.ndarray) -> None:
@@ -235,9 +371,22 @@ class Model:
                 f"The model was fitted on {self._space.n_channels} channel(s), but the image has "
                 f"{volume.n_channels}; check channel_axis, or fit a model on this kind of image."
             )
-        if self.n_clusters > 1 and self.features[0] in ("intensity", "mean"):
-            self._check_scale(volume, runner)
+        is_fitted = not isinstance(self._fitted._classifier, Thresholds)  # cuts hold on any image
+        if is_fitted and self.n_clusters > 1 and self.features[0] in ("intensity", "mean"):
+            self._fitted._check_scale(volume, runner)
         return volume
+
+    def _with_priors(self, volume: Volume, priors: ArrayLike | None) -> Volume:
+        fitted = self._fitted
+        if (priors is None) == (getattr(fitted._classifier, "rule", None) == "atlas"):
+            raise ValueError(
+                "This model was fitted under an atlas; give this image's priors."
+                if priors is None
+                else "This model was fitted without an atlas; leave out priors."
+            )
+        if priors is not None and np.shape(priors)[volume.ndim :] != (fitted.n_clusters,):
+            raise ValueError(f"priors need a last axis of {fitted.n_clusters}, one for each class.")
+        return volume if priors is None else volume.carrying(priors=priors)
 
     def _check_scale(self, volume: Volume, runner: Runner) -> None:
         """Refuse values that lie nowhere near any class, since one class would take them all."""
@@ -260,10 +409,22 @@ class Model:
     def _labeller(self, volume: Volume, runner: Runner, survey: Survey | None = None) -> Labeller:
         """`survey` is the volume's, if a fit has already made it."""
         space, own = self._space, self._classifier
+        if isinstance(own, Seeded | Regrouped):
+            assert self._beneath
+            beneath = self._beneath._labeller(volume, runner, survey)
+            if isinstance(own, Regrouped):
+                return RegroupedLabeller(beneath, own.labels)
+            nearness = (space.voxel_ratios(volume) * own.bank.nearness).clip(max=4)
+            bank = replace(own.bank, nearness=tuple(nearness.tolist()))
+            features = Features(beneath, correction_under(beneath, own.projection), bank)
+            return SeededLabeller(features, own.weights)
+        if isinstance(own, Thresholds):
+            return ThresholdLabeller(volume.dtype, own.cuts)
         if isinstance(own, Textures):
             return TextureLabeller(volume, space, own)
         if isinstance(own, Intensities):
-            return IntensityLabeller(*self._adapted(own, volume, runner, survey))
+            labeller = IntensityLabeller(*self._adapted(own, volume, runner, survey))
+            return AtlasLabeller(labeller) if own.rule == "atlas" else labeller
         # The features of neighbouring pixels are not independent: count at most three of them.
         variance = self.inertia * space.unit**2 / max(self.n_pixels, 1) / min(len(space.offset), 3)
         return CenterLabeller(volume, space, self.centers, max(variance, 1e-12), own)
@@ -294,7 +455,26 @@ class Model:
     def _check(self) -> None:
         self._space.check()
         space, classifier = self._space, self._classifier
-        if isinstance(classifier, Intensities):
+        beneath, k = self._beneath, self.n_clusters
+        if beneath:
+            beneath._check()
+        if self.names and len(self.names) != k:
+            raise ValueError("the names do not fit the classes")
+        if isinstance(classifier, Seeded) and beneath and beneath.n_clusters == k:
+            classifier.check(k, len(space.offset) if "blur" in self.estimates else space.n_channels)
+        elif isinstance(classifier, Seeded | Regrouped):
+            labels = getattr(classifier, "labels", ())
+            if (
+                not beneath
+                or len(labels) != beneath.n_clusters
+                or min(labels) < 1
+                or max(labels) != k
+            ):
+                raise ValueError("the classes do not fit those beneath")
+        elif isinstance(classifier, Thresholds):
+            if classifier.cuts.shape != (k - 1,) or not space.is_one_value:
+                raise ValueError("the thresholds do not fit the classes")
+        elif isinstance(classifier, Intensities):
             if any(feature.windowed for feature in space.features):
                 raise ValueError("the classes do not fit the features")
             classifier.check(self.n_clusters, len(space.offset))
@@ -310,5 +490,13 @@ class Model:
             raise ValueError("the centres do not fit the features")
         if not 1 <= self.n_clusters <= MAX_CLUSTERS:
             raise ValueError("the number of classes is out of range")
-        if self._space.is_one_value and (np.diff(self.centers[:, 0]) < 0).any():
+        if (
+            isinstance(classifier, Votes)
+            and space.is_one_value
+            and (np.diff(self.centers[:, 0]) < 0).any()
+        ):
             raise ValueError("the centres do not ascend")
+
+
+def _times(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows @ matrix

@@ -13,13 +13,15 @@ import numpy as np
 
 from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.grid import Grid
-from voxmeans._features import Histogram, Intensity, Lab, Mean, Position, Texture
+from voxmeans._features import Histogram, Intensity, Lab, Mean, Position, Stains, Texture
 from voxmeans._features.space import Space
 from voxmeans._intensity.classes import Cuts, Gaussians
 from voxmeans._intensity.classifier import Background, Intensities
 from voxmeans._intensity.deblurring import Deblurring
 from voxmeans._intensity.doubt import Doubt
 from voxmeans._intensity.projection import Projection
+from voxmeans._markers.planes import FeatureBank
+from voxmeans._model.derived import Regrouped, Seeded, Thresholds
 from voxmeans._spatial.diffusion import Diffusion
 from voxmeans._spatial.relax import Strengths, WhitenedClasses
 from voxmeans._spatial.votes import Votes
@@ -124,6 +126,7 @@ WHOLES, REALS, ARRAY = ListOf(WHOLE), ListOf(REAL), Numbers()
 _FEATURE = OneOf(
     intensity=Record(Intensity),
     lab=Record(Lab, white=REAL),
+    stains=Record(Stains, white=REAL),
     position=Record(Position, ndim=WHOLE),
     mean=Record(Mean, reach=REAL, origin=REALS, step=REALS),
     histogram=Record(Histogram, reach=REAL, n_bins=WHOLE, low=REALS, high=REALS, total=WHOLE),
@@ -151,14 +154,26 @@ _CLASSES = OneOf(
         strengths=_STRENGTHS,
     ),
 )
+_PROJECTION = Record(Projection, origin=ARRAY, matrix=ARRAY, loadings=ARRAY)
 _CLASSIFIER = OneOf(
+    thresholds=Record(Thresholds, cuts=ARRAY),
+    regrouped=Record(Regrouped, labels=WHOLES),
+    seeded=Record(
+        Seeded,
+        projection=_PROJECTION,
+        features=(
+            "bank",
+            Record(FeatureBank, bounds=ARRAY, span=ARRAY, nearness=REALS, n_widths=WHOLE),
+        ),
+        weights=ARRAY,
+    ),
     nearest_center=Record(Votes, reach=REALS, smoothing=REAL),
     textures=Record(
         Textures, means=ARRAY, whitenings=ARRAY, aspect=REALS, width=REAL, smoothing=REAL
     ),
     intensities=Record(
         Intensities,
-        projection=Record(Projection, origin=ARRAY, matrix=ARRAY, loadings=ARRAY),
+        projection=_PROJECTION,
         background=Record(
             Background,
             kind=TEXT,
@@ -194,6 +209,7 @@ MODEL = Record(
             spacing=Nullable(REALS),
             offset=REALS,
             gains=REALS,
+            channel_gains=Nullable(REALS),
         ),
     ),
     evidence=Nullable(
@@ -209,6 +225,8 @@ MODEL = Record(
     grid=Nullable(Record(Grid, size=REAL, objective=REAL)),
     padding=Nullable(REALS),
     unit=Nullable(TEXT),
+    names=Nullable(ListOf(TEXT)),
     skips_padding=("_skips_padding", FLAG),
     classifier=("_classifier", _CLASSIFIER),
 )
+MODEL.keys["beneath"] = "_beneath", Nullable(MODEL)

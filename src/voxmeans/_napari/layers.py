@@ -7,13 +7,16 @@ import numpy as np
 from napari.layers import Image, Labels, Layer
 
 import voxmeans
+from voxmeans._base.units import MILLIMETRES, standard_unit
 from voxmeans._engine.axes import ChannelAxis
 from voxmeans.io._world import voxel_steps
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
-def arguments(image: Image, mask: Labels | None) -> dict[str, Any]:
+def arguments(
+    image: Image, mask: Labels | None, markers: Labels | None, *, copies: bool = True
+) -> dict[str, Any]:
     """Taken on the GUI thread, so that the work never touches a layer."""
     if image.ndim > 3:
         raise ValueError(
@@ -25,16 +28,22 @@ def arguments(image: Image, mask: Labels | None) -> dict[str, Any]:
     if image.rgb:
         is_picture = values.dtype == np.uint8 and image.ndim == 2  # then alpha 0 is masked
         values, channel_axis = (values, "auto") if is_picture else (values[..., :3], -1)
-    if mask is not None and not _lies_on(mask, image):
-        raise ValueError(
-            f"{mask.name} does not lie on {image.name}; give both one shape and scale."
-        )
+    painted = {}
+    for name, layer in (("mask", mask), ("markers", markers)):
+        if layer is not None and not _lies_on(layer, image):
+            raise ValueError(
+                f"{layer.name} does not lie on {image.name}; give both one shape and scale."
+            )
+        if layer is not None:  # it may be painted while the work runs
+            painted[name] = _values(layer).copy() if copies else _values(layer)
+    unit = unit_of(image)
     return {
         "image": values,
-        "mask": None if mask is None else _values(mask).copy(),  # it may be painted meanwhile
+        "mask": None,
+        "unit": unit if unit in MILLIMETRES else None,
         "spacing": _spacing(image),
         "channel_axis": channel_axis,
-    }
+    } | painted
 
 
 def placement(image: Image) -> dict[str, Any]:
@@ -42,7 +51,7 @@ def placement(image: Image) -> dict[str, Any]:
 
 
 def unit_of(image: Image) -> str | None:
-    return None if (unit := f"{image.units[-1]:~}") == "pixel" else unit
+    return standard_unit(f"{image.units[-1]:~}")
 
 
 def _spacing(image: Image) -> list[float]:

@@ -81,7 +81,7 @@ def run(
             digests[source] = digest(io.source_files(source))
         except DATA_ERRORS as error:
             failures[source] = one_line(error)
-    given = [*io.source_files(settings.mask_file)] if settings.mask_file else []
+    given = [file for path in settings.side_files for file in io.source_files(path)]
     shared = {
         "version": voxmeans.__version__,
         # The mask and the model count by their contents, not by their names.

@@ -1,5 +1,6 @@
 """One input of `voxmeans segment`: read, check, fit, label, measure and write."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,9 +15,11 @@ from voxmeans import io
 from voxmeans._base import choices
 from voxmeans._base.atomic import together
 from voxmeans._engine.arrays.kinds import Array, mapped, stacked
-from voxmeans._engine.arrays.passes import loaded
+from voxmeans._engine.arrays.passes import each_box, loaded
+from voxmeans._engine.arrays.tasks import loose_boxes
 from voxmeans._engine.boxes import Progress, Runner
 from voxmeans._engine.volume import NothingValidError
+from voxmeans._model.derived import Regrouped
 from voxmeans._pipeline import inputs, outcome, records, resources
 from voxmeans._pipeline.settings import Outputs, Settings
 from voxmeans.io._output import writing
@@ -40,13 +43,14 @@ def run(
     runner, notes = Runner(settings.workers, progress), set[str | None]()
     with ExitStack() as held:
         scratch = resources.Scratch(outputs.labels, runner, held)
-        scan = inputs.read(source, settings)
+        scan, guides = inputs.read_with_guides(source, settings)
         notes.update(scan.remarks)
         _check_formats(scan, outputs)
         n_axes = scan.data.ndim - bool(scan.channel_axis)
         scan = replace(
             scan, data=scratch.ready(scan.data, n_axes), mask=scratch.ready(scan.mask, n_axes)
         )
+        guides = {name: scratch.ready(one, n_axes) for name, one in guides.items()}
         frames = list(inputs.frames(scan))
 
         def write(name: str, values: list[Array]) -> list[Array]:
@@ -66,7 +70,7 @@ def run(
             notes.add(remark)
             return [stored] if scan.time_axis is None else list(stored)
 
-        model, labels = _labelled(frames, settings, model, progress)
+        model, labels = _labelled(frames, guides, settings, model, progress)
         if (settings.binary_class or 0) > model.n_clusters:
             raise ValueError(
                 f"There is no class {settings.binary_class}: {source} has {model.n_clusters}."
@@ -74,9 +78,11 @@ def run(
         labels = write("labels", labels)
         rows = _measured(frames, labels, model, settings, progress, scan.time_axis is not None)
         others = [
-            _other_images(*pair, model, settings, outputs, progress)
+            _other_images(*pair, guides.get("priors"), model, settings, outputs, progress)
             for pair in zip(frames, labels, strict=True)
         ]
+        if outputs.fractions:
+            _add_partial_sizes(rows, [one["fractions"] for one in others], scan, runner)
         for name in (name for name in others[0] if getattr(outputs, name)):
             write(name, [one[name] for one in others])
 
@@ -104,10 +110,13 @@ def run(
 
 
 def segment_in_memory(
-    given: dict[str, Any], options: dict[str, Any], progress: Progress
+    given: dict[str, Any], options: dict[str, Any] | voxmeans.Model, progress: Progress
 ) -> tuple[np.ndarray, voxmeans.Model, list[dict[str, Any]]]:
     """For an image that is already open: its labels, model and class table."""
-    labels, model = voxmeans.segment(**given, **options, progress=progress, return_model=True)
+    if isinstance(options, voxmeans.Model):
+        labels, model = options.predict(**given, progress=progress), options
+    else:
+        labels, model = voxmeans.segment(**given, **options, progress=progress, return_model=True)
     labels = loaded(labels, Runner())
     measured = {name: given[name] for name in ("image", "spacing", "channel_axis")}
     rows = voxmeans.measure(
@@ -121,7 +130,7 @@ def fit_jointly(
 ) -> voxmeans.Model:
     return voxmeans.fit_jointly(
         (replace(frame, **inputs.scale(frame)) for frame in frames),
-        **settings.fit_options,
+        **settings.options,
         mask="sample" if settings.mask == "sample" else None,
         workers=settings.workers,
         progress=progress,
@@ -130,6 +139,7 @@ def fit_jointly(
 
 def _labelled(
     frames: list[io.Scan],
+    guides: dict[str, Array],
     settings: Settings,
     model: voxmeans.Model | None,
     progress: Progress | None,
@@ -139,10 +149,29 @@ def _labelled(
         for frame in frames
     ]
     if model is None and len(frames) == 1:
-        labels, fitted = voxmeans.segment(**given[0], **settings.fit_options, return_model=True)
-        return fitted, [labels]
-    model = model or fit_jointly(frames, settings, progress)
-    return model, [model.predict(**one) for one in given]
+        labels, fitted = voxmeans.segment(
+            **given[0], **guides, **settings.options, return_model=True
+        )
+        found = [labels]
+    else:
+        fitted = model or fit_jointly(frames, settings, progress)
+        found = [fitted.predict(**one, **guides) for one in given]
+    return _merged_and_named(fitted, found, settings)
+
+
+def _merged_and_named(
+    model: voxmeans.Model, labels: list[Array], settings: Settings
+) -> tuple[voxmeans.Model, list[Array]]:
+    """The names are those of the classes before the merging or after it, as their number shows."""
+    names = settings.names
+    if settings.merge:
+        if names and len(names) == len(model._labels):
+            model, names = model.named(names), None
+        model = model.merged(*settings.merge)
+        assert isinstance(model._classifier, Regrouped)
+        numbers = np.array([0, *model._classifier.labels], np.min_scalar_type(model.n_clusters))
+        labels = [mapped(partial(np.take, numbers), one) for one in labels]
+    return model.named(names) if names else model, labels
 
 
 def _measured(
@@ -173,9 +202,30 @@ def _measured(
     return rows
 
 
+def _add_partial_sizes(
+    rows: list[dict[str, Any]], frames: list[Array], scan: io.Scan, runner: Runner
+) -> None:
+    """The sums of the partial volumes, in the unit of the spacing."""
+    n_axes = len(scan.spatial_shape)
+
+    def total(_: Any, part: np.ndarray) -> np.ndarray:
+        return part.sum(axis=tuple(range(n_axes)), dtype=np.float64)
+
+    passes = (
+        each_box(total, [one], loose_boxes([one], one.shape[:-1], 1 << 20), runner, "Adding")
+        for one in frames
+    )
+    sums, key = [sum(parts, np.zeros(1)) for parts in passes], "area" if n_axes == 2 else "volume"
+    for row in rows:
+        row["partial_count"] = float(sums[row.get("frame", 0)][row["label"] - 1])
+        if scan.spacing:
+            row[f"partial_{key}"] = row["partial_count"] * math.prod(scan.spacing)
+
+
 def _other_images(
     frame: io.Scan,
     labels: Array,
+    priors: Array,
     model: voxmeans.Model,
     settings: Settings,
     outputs: Outputs,
@@ -195,7 +245,9 @@ def _other_images(
             labels, frame.data, channel_axis=frame.channel_axis, workers=settings.workers
         )
     if outputs.probabilities:
-        images["probabilities"] = model.predict_proba(**given, **inputs.scale(frame))
+        images["probabilities"] = model.predict_proba(**given, **inputs.scale(frame), priors=priors)
+    if outputs.fractions:
+        images["fractions"] = model.predict_fractions(**given, **inputs.scale(frame), priors=priors)
     if outputs.corrected or outputs.shading_field or (outputs.report and has_background):
         images["corrected"], images["shading_field"] = model.correct(**given)
     return images
@@ -209,6 +261,7 @@ def _check_formats(scan: io.Scan, outputs: Outputs) -> None:
         (outputs.binary, grid, np.uint8),
         (outputs.mean_colors, scan.data.shape, scan.data.dtype),
         (outputs.probabilities, (*grid, 2), np.float32),
+        (outputs.fractions, (*grid, 2), np.float32),
         (outputs.corrected, scan.data.shape, np.float32),
         (outputs.shading_field, scan.data.shape, np.float32),
     ):

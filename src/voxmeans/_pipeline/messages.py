@@ -13,6 +13,8 @@ _AS_FLAGS = {
     "channel_axis": "--channel-axis",
     'mask="sample"': "--mask sample",
     "n_clusters": "-k",
+    "crop.": "--crop.",
+    "priors.": "--priors.",
     "center.": "--center.",
     "series=": "--series",
     "dataset=": "--dataset",

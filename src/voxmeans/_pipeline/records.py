@@ -43,7 +43,7 @@ def origin_of(source: Path, settings: Settings, model: Model | None, outputs: Ou
     stores = {name: path.name for name, path in named if path and path.suffix.lower() == ".zarr"}
     if not stores:
         return None
-    given = filter(None, (source, settings.mask_file))
+    given = source, *settings.side_files
     return {
         "version": __version__,
         "settings": settings.described(),

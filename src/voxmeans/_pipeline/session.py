@@ -30,7 +30,7 @@ def run(
     scheduler: str | None,
 ) -> list[Result]:
     try:
-        Options.checked(DEFAULTS | settings.fit_options, DEFAULTS)
+        Options.checked(DEFAULTS | settings.options, DEFAULTS)
     except ValueError as error:
         raise UsageError(one_line(error)) from error
     if is_batch:
@@ -38,7 +38,7 @@ def run(
     planned = batch.plan(sources, asked, suffix) if is_batch else [asked]
     read = [
         settings.model,
-        *(file for path in (*sources, settings.mask_file) for file in _files(path)),
+        *(file for path in (*sources, *settings.side_files) for file in _files(path)),
     ]
     check_distinct(read, [csv, profile, *(path for one in planned for path in one.paths)])
     for source in filter(Path.is_dir, sources):

@@ -19,6 +19,7 @@ class Outputs:
     model: Path | None
     mean_colors: Path | None
     probabilities: Path | None
+    fractions: Path | None
     corrected: Path | None
     shading_field: Path | None
     binary: Path | None
@@ -45,6 +46,13 @@ class Settings:
     channel_axis: ChannelAxis
     model: Path | None
     joint: bool
+    markers: Path | None
+    priors: tuple[Path, ...]
+    channels: tuple[Path, ...]
+    channel: int | None
+    crop: tuple[slice, ...] | None
+    merge: tuple[tuple[int, ...], ...]
+    names: tuple[str, ...] | None
     binary_class: int | None
     workers: Workers
     command: str = field(compare=False)
@@ -53,11 +61,22 @@ class Settings:
     def mask_file(self) -> Path | None:
         return self.mask if isinstance(self.mask, Path) else None
 
+    @property
+    def side_files(self) -> list[Path]:
+        """The images that every input is read with."""
+        return list(filter(None, (self.mask_file, self.markers, *self.priors, *self.channels)))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those of the fit. Names imply k, unless they may be those of merged classes."""
+        names = {"names": self.names} if self.names and not self.merge else {}
+        return self.fit_options | names | ({"same_units": False} if self.channels else {})
+
     def described(self) -> dict[str, Any]:
         """All that decides the labels, with the defaults spelt out."""
         elsewhere = ("mask", "spacing", "unit", "channel_axis", "workers", "progress")
         defaults = {name: value for name, value in DEFAULTS.items() if name not in elsewhere}
-        fitting = {"model": str(self.model)} if self.model else defaults | self.fit_options
+        fitting = {"model": str(self.model)} if self.model else defaults | self.options
         return (
             fitting
             | self.read_options
@@ -67,6 +86,13 @@ class Settings:
                 "unit": self.unit,
                 "channel_axis": self.channel_axis,
                 "joint": self.joint,
+                "markers": self.markers and str(self.markers),
+                "priors": list(map(str, self.priors)) or None,
+                "channels": list(map(str, self.channels)) or None,
+                "channel": self.channel,
+                "crop": self.crop and [(part.start, part.stop) for part in self.crop],
+                "merge": self.merge or None,
+                "names": self.names,
             }
         )
 

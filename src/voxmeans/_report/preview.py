@@ -23,14 +23,17 @@ def write_preview(
     pane_width = max(size[0], _MIN_PANE_WIDTH)
     width = 2 * pane_width + 3 * _MARGIN
     entries = _legend(result, stack)
-    per_line = (width - 2 * _MARGIN) // _ENTRY_WIDTH
+    font = ImageFont.load_default(17)
+    entry_width = max(
+        _ENTRY_WIDTH, *(round(font.getlength(text)) + 3 * _SWATCH for _, text in entries), 0
+    )
+    per_line = (width - 2 * _MARGIN) // entry_width
     pane_top = _MARGIN + _LINE
     legend_top = pane_top + size[1] + _MARGIN
     height = legend_top + math.ceil(len(entries) / per_line) * _LINE + _MARGIN // 2
 
     sheet = Image.new("RGB", (width, height), "white")
     draw = ImageDraw.Draw(sheet)
-    font = ImageFont.load_default(17)
     ((image_picture, label_picture),) = stack.pictures([stack.middle], size)
     panes = (
         (_title(result, stack), image_picture),
@@ -47,16 +50,20 @@ def write_preview(
         sheet.paste(picture.convert("RGB"), (left, pane_top))
     for place, (colour, text) in enumerate(entries):
         line, column = divmod(place, per_line)
-        left, top = _MARGIN + column * _ENTRY_WIDTH, legend_top + line * _LINE
+        left, top = _MARGIN + column * entry_width, legend_top + line * _LINE
         draw.rounded_rectangle((left, top, left + _SWATCH, top + _SWATCH), 3, colour)
         draw.text((left + _SWATCH + 8, top - 1), text, _INK, font)
     with atomic_path(path, overwrite=overwrite) as temporary:
         sheet.save(temporary, "png")
 
 
+def _ascii(text: str) -> str:
+    """Pillow's own font has little else."""
+    return text.encode("unicode_escape").decode()
+
+
 def _title(result: Result, stack: Stack) -> str:
-    # Pillow's own font has little beyond ASCII.
-    title = Path(result["input"]).name.encode("unicode_escape").decode()
+    title = _ascii(Path(result["input"]).name)
     if result["frame"] is not None:
         title += f", frame {result['frame']}"
     return f"{title}, slice {stack.middle}" if stack.n_slices > 1 else title
@@ -68,7 +75,8 @@ def _legend(result: Result, stack: Stack) -> list[tuple[tuple[int, ...], str]]:
     entries = [
         (
             tuple(stack.colours[row["label"]].tolist()),
-            f"{row['label']}:  {percent(row['fraction'])}",
+            f"{row['label']} {_ascii(row.get('name', ''))[:30]}".strip()
+            + f":  {percent(row['fraction'])}",
         )
         for row in shown
     ]

@@ -18,6 +18,7 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
     columns: list[Column] = [
         ("frame", "Frame", str),
         ("label", "Label", str),
+        ("name", "Name", str),
         ("count", "Count", str),
         ("fraction", "Fraction", percent),
         ("fraction_low", "Low", percent),
@@ -27,6 +28,8 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
         ("sample_high", "Its high", percent),
         size_column("area", "Area", 2, rows, result["unit"]),
         size_column("volume", "Volume", 3, rows, result["unit"]),
+        size_column("partial_area", "By fractions", 2, rows, result["unit"]),
+        size_column("partial_volume", "By fractions", 3, rows, result["unit"]),
         ("mean", "Mean", number),
         ("std", "Std", number),
     ]

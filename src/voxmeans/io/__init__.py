@@ -2,6 +2,7 @@
 
 from voxmeans._base.atomic import atomic_path
 from voxmeans._engine.arrays.lazy import LazyArray
+from voxmeans.io._crop import crop
 from voxmeans.io._palette import palette
 from voxmeans.io._read import read
 from voxmeans.io._same_grid import check_same_grid, match_grid
@@ -16,6 +17,7 @@ __all__ = [
     "atomic_path",
     "check_same_grid",
     "check_writable",
+    "crop",
     "default_suffix",
     "match_grid",
     "palette",

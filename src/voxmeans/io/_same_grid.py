@@ -1,6 +1,7 @@
 """Whether two scans lie on one grid."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -51,6 +52,10 @@ def match_grid(first: Scan, second: Scan, *, names: tuple[str, str] = _NAMES) ->
     ValueError
         As for `check_same_grid`.
     """
+    if second.qform is not None and first.qform is None:  # it may follow either of NIfTI's two
+        by_qform = replace(second, affine=second.qform)
+        if not _difference(turned := _turned_like(first, by_qform), by_qform):
+            return turned
     first = _turned_like(first, second)
     if irregularities(second) and first.spatial_shape != second.spatial_shape:
         grid = RectangularGrid(second)

@@ -131,7 +131,10 @@ class Scan:
         )
 
     def with_channel_axis(self, channel_axis: ChannelAxis) -> "Scan":
-        """The scan with any channels last. Only a file that states no axes takes another axis."""
+        """The scan with any channels last. A file that states its axes may be overruled only where
+        it calls its channels time or depth, and then has four axes."""
+        if self.channel_axis is None and self.data.ndim == 4 and isinstance(channel_axis, int):
+            return self._with_channels_for(channel_axis)
         if self.channel_axis != "auto":
             if channel_axis not in ("auto", self.channel_axis):
                 raise ValueError("This file states its own axes; leave out channel_axis.")
@@ -147,3 +150,15 @@ class Scan:
                 mask=mapped(partial(np.less, 0), self.data[..., 3]),
             )
         return replace(self, data=np.moveaxis(self.data, axis, -1), channel_axis=-1)
+
+    def _with_channels_for(self, axis: int) -> "Scan":
+        """Time is NIfTI's last axis, though it is the first here; either number names it."""
+        is_time = axis in (0, -4) or (self.axis_order == "xyz" and axis in (3, -1))
+        if not (is_time or (axis in (1, -3) and self.axis_order != "xyz")):
+            raise ValueError(
+                "Only this file's time or depth can be its channels; check channel_axis."
+            )
+        axis = 0 if is_time else 1
+        mask = self.mask if self.mask is None else self.mask[(slice(None),) * axis + (0,)]
+        data = np.moveaxis(self.data, axis, -1)
+        return replace(self, data=data, mask=mask, channel_axis=-1, time_axis=None)

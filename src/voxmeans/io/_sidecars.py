@@ -53,7 +53,11 @@ def read_vgi(path: Path) -> Scan:
 def skyscan_log(first_slice: Path) -> Path | None:
     """SkyScan names its log as the slices, less their number."""
     prefix = first_slice.stem.rstrip("0123456789")
-    names = (first_slice.with_name(f"{one}.log") for one in (prefix, prefix.rstrip("_")))
+    names = (
+        first_slice.with_name(one + suffix)
+        for one in (prefix, prefix.rstrip("_"))
+        for suffix in (".log", ".LOG")
+    )
     return next(filter(Path.is_file, names), None) if prefix != first_slice.stem else None
 
 

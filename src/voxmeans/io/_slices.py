@@ -61,7 +61,12 @@ def read_slices(files: list[Path], read_one: Callable[[Path], Scan]) -> Scan:
             f"{files[odd].name} is {kinds[odd]}, but {files[usual].name} is {kinds[usual]}; "
             f"remove it, or {_NARROW}"
         )
-    return stacked(planes)
+    first = planes[0]
+    remarks = list(first.remarks)
+    if first.spacing:
+        stated = f"{first.spacing[-1]:g} {first.unit or ''}".strip()
+        remarks.append(f"The slices state a pixel size of {stated}, but not their distance.")
+    return replace(stacked(planes), remarks=tuple(remarks))
 
 
 def _deferred(scan: Scan, name: str, read_one: Callable[[Path], Scan], file: Path) -> Array:

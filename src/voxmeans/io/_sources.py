@@ -19,6 +19,7 @@ from voxmeans.io._formats.registry import (
 from voxmeans.io._sidecars import skyscan_log, values_of, vgi_of
 from voxmeans.io._slices import name_pattern
 
+_HEADERS = (".hdr", ".mhd", ".nhdr", ".vgi")
 _PREVIEW = re.compile(r"(?i)preview|thumb|_spr\b|_pp\d\b|_arc\b")
 _WILDCARD = re.compile(r"[*?]|\[.+?\]")
 
@@ -40,13 +41,10 @@ def source_files(path: str | os.PathLike[str]) -> list[Path]:
     if is_store(Path(path)):
         return sorted(filter(Path.is_file, Path(path).rglob("*")))
     files, _ = image_files(Path(path))
-    beside = [skyscan_log(files[0])] if files else []
-    for file in files:
-        named = format_named(file)
-        beside += [vgi_of(file)] if named is RAW else [values_of(file)] if named is VGI else []
-        # Slices stand alone, and there may be thousands.
-        beside += parts_of(file) if len(files) == 1 else []
-    files += filter(None, beside)
+    logs = [skyscan_log(file) for file in files[:1]]
+    # TIFF slices stand alone, and there may be thousands.
+    with_parts = [one for one in files if len(files) == 1 or ".tif" not in one.suffix.lower()]
+    files += [*filter(None, logs), *(part for one in with_parts for part in _companions(one))]
     return list(dict.fromkeys(files))
 
 
@@ -122,10 +120,19 @@ def image_files(path: Path) -> tuple[list[Path], bool]:
         # By name, so that an emptied file is refused rather than passed over.
         return [file for file in files if name_pattern(file) in dicom_names], True
     images = [file for file in formats if formats[file] not in (None, HDF5)]
-    headers = [file for file in images if file.suffix.lower() in (".hdr", ".mhd", ".nhdr", ".vgi")]
-    if len(images) < 2 or len(headers) == 1:
-        return headers or images, False
-    return _without_previews(images), False
+    # A header stands for its own data files, and is no slice beside other images.
+    headers = [file for file in images if file.suffix.lower() in _HEADERS]
+    owned = {part for header in headers for part in _companions(header)} - set(headers)
+    others = [file for file in images if file not in owned and file not in headers]
+    images = others if len(others) > 1 or not headers else headers + others
+    return images if len(images) < 2 else _without_previews(images), False
+
+
+def _companions(file: Path) -> list[Path]:
+    """The headers and the data files that go with a file."""
+    named = format_named(file)
+    found = [vgi_of(file)] if named is RAW else [values_of(file)] if named is VGI else []
+    return [*filter(None, found), *parts_of(file)]
 
 
 def _without_previews(images: list[Path]) -> list[Path]:
@@ -135,9 +142,12 @@ def _without_previews(images: list[Path]) -> list[Path]:
     usual = Counter(filter(None, counts.values())).most_common(1) or [(1, 0)]
     n_named = Counter(map(name_pattern, images))
 
+    suffixes = {file.suffix for file in images if n_named[name_pattern(file)] > 1}
+
     def is_preview(file: Path) -> bool:
         is_odd = counts[file] < usual[0][0] or bool(_PREVIEW.search(file.name))
-        return not counts[file] or (is_odd and n_named[name_pattern(file)] < min(usual[0][1], 3))
+        is_odd |= n_named[name_pattern(file)] == 1 and file.suffix not in suffixes
+        return not counts[file] or (is_odd and n_named[name_pattern(file)] < max(n_named.values()))
 
     return [file for file in images if not is_preview(file)]
 

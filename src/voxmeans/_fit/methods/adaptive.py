@@ -56,7 +56,8 @@ def _fit_intensities(problem: Problem) -> Model:
     centers = projection.origin + levels @ projection.loadings
     if even.deblurring:  # which explained the image better than any of the search's answers
         midway = nearest_level(levels, answer.reference, search.metric)
-        doubt = Doubt.of(Answer(Proposal(rule, midway), answer.reference, answer.reference), [])
+        plain = Answer(Proposal(rule, midway), answer.reference, answer.reference)
+        doubt = Doubt.of(plain, []).with_rival(plain, even.phases.shares)
     else:
         doubt = Doubt.of(answer, search.compared(len(levels)))
     if not isinstance(classes, Cuts):

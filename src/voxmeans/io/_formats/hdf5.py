@@ -12,7 +12,14 @@ from voxmeans._base.units import MILLIMETRES, factor
 from voxmeans._engine.arrays.lazy import LazyArray
 from voxmeans._engine.arrays.stored import StoredArray, created, store
 from voxmeans._engine.boxes import Box, Runner
-from voxmeans.io._errors import COPY_AGAIN, MAX_BYTES, Refusal, check_claimed_size, require
+from voxmeans.io._errors import (
+    COPY_AGAIN,
+    MAX_BYTES,
+    Refusal,
+    check_claimed_size,
+    require,
+    require_parts,
+)
 from voxmeans.io._note import NOTE_KEY, array_note, with_array_note
 from voxmeans.io._scan import Scan
 
@@ -80,6 +87,12 @@ def _chosen(file: h5py.File, name: str | None) -> h5py.Dataset:
     images = [one for one in names if getattr(file.get(one), "ndim", 0) >= 2]
     if name is None and len(images) == 1:
         return file[images[0]]
+    links = (file.get(one, getlink=True) for one in names)
+    require_parts(
+        _located(Path(file.filename), one.filename)
+        for one in links
+        if isinstance(one, h5py.ExternalLink)
+    )
     if not images:
         raise Refusal("it holds no dataset with two or more axes; check the file")
     listed = ", ".join(f"{one} {file[one].shape}" for one in images[:_MOST_LISTED])

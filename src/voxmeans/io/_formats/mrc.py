@@ -9,7 +9,7 @@ from mrcfile.utils import data_dtype_from_header, data_shape_from_header
 from voxmeans._base.units import factor
 from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.arrays.stored import StoredArray
-from voxmeans.io._errors import MAX_DEFLATE_RATIO, check_claimed_size
+from voxmeans.io._errors import MAX_DEFLATE_RATIO, Refusal, check_claimed_size
 from voxmeans.io._scan import Scan
 
 _IMOD_STAMP = 1146047817
@@ -19,6 +19,8 @@ _IMOD_FIELDS = 152  # the byte at which its stamp and its flags lie
 def read(path: Path, *, as_labels: bool) -> Scan:
     with mrcfile.open(path, permissive=True, header_only=True) as file:
         header, sizes = file.header, file.voxel_size.item()
+    if not 0 <= header.mode <= 101 or min(header.nx, header.ny, header.nz) < 1:
+        raise Refusal("it has no MRC header; if it is raw, pass shape= and dtype=")
     shape, dtype = data_shape_from_header(header), data_dtype_from_header(header)
     stamp, flags = np.frombuffer(header.tobytes(), header.mode.dtype, 2, _IMOD_FIELDS)
     if dtype == np.int8 and stamp == _IMOD_STAMP and not flags & 1:  # IMOD's bytes have no sign

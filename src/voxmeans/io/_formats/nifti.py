@@ -84,8 +84,11 @@ def _opened(path: Path) -> Any:
         raise Refusal(TRUNCATED if is_nifti else "it has no Analyze header; check its suffix")
     # Scanners round a quaternion by more than nibabel allows.
     header = type("Header", (kind.header_class,), {"quaternion_threshold": _ROUNDED_QUATERNION})
+    files = kind.filespec_to_file_map(path)
+    if len(files) == 1:  # nibabel would respell a suffix in mixed case
+        files["image"].filename = str(path)
     lenient: Any = type("Image", (kind,), {"header_class": header})
-    image = lenient.from_filename(path, mmap=False)
+    image = lenient.from_file_map(files, mmap=False)
     if isinstance(image, nibabel.Nifti1Pair) and image.header["intent_code"] in _SURFACE_INTENTS:
         raise Refusal("it holds surface data, not voxels; export a volume")
     return image

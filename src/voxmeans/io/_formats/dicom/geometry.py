@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from voxmeans._base.quantiles import weighted_median
 from voxmeans.io._errors import Refusal
 from voxmeans.io._formats.dicom.frames import Frame
 from voxmeans.io._scan import Scan
 from voxmeans.io._world import LPS_TO_RAS, SCANNER_SPACE, TOLERANCE
 
-_SAME_DEPTH = 0.02  # of a pixel; positions are rounded, and differ so from one time to the next
+_SAME_DEPTH = 0.02  # of a step; positions are rounded, and differ so from one time to the next
+_MOST_STEP = 5.0  # mm
 
 
 def in_order(frames: list[Frame]) -> list[list[Frame]]:
@@ -22,8 +24,11 @@ def in_order(frames: list[Frame]) -> list[list[Frame]]:
     frames.sort(key=lambda frame: frame.moment)
     depths = _positions(frames) @ _unit_axes(frames[0])[:, 0]
     order = np.argsort(depths)
-    pixel = 1 if frames[0].pixel_spacing is None else frames[0].pixel_spacing.min()
-    repeats = np.split(order, np.flatnonzero(np.diff(depths[order]) > _SAME_DEPTH * pixel) + 1)
+    gaps = np.diff(depths[order])
+    # The median over the distance covered, so that neither repeats nor one jump decide it.
+    step = weighted_median(gaps, np.minimum(gaps, _MOST_STEP)) if gaps.any() else 0
+    same = max(_SAME_DEPTH * min(step, _MOST_STEP), 1e-4)
+    repeats = np.split(order, np.flatnonzero(gaps > same) + 1)
     if len({len(indices) for indices in repeats}) > 1:
         first, second, *_ = (frames[index].path.name for index in max(repeats, key=len))
         raise Refusal(
@@ -40,7 +45,8 @@ def _check_gaps(slices: list[Frame], steps: np.ndarray) -> None:
     counts = np.abs(np.diff([one.instance for one in slices]))
     for n in np.flatnonzero(steps > 1.5 * steps.min(initial=np.inf)):
         n_steps = steps[n] / steps.min()
-        if counts[n] > 1.5 * counts.min() and np.isclose(counts[n], n_steps * counts.min(), 0.05):
+        is_counted_on = counts[n] == counts.min() > 0 and counts.max() < len(slices) / 2
+        if abs(n_steps - round(n_steps)) < 0.05 and not is_counted_on:
             raise Refusal(
                 f"{round(n_steps) - 1} slice(s) are missing between {slices[n].path.name} and "
                 f"{slices[n + 1].path.name}; restore them"

@@ -21,7 +21,8 @@ _RESOLUTION_UNITS: dict[int, str] = {
     RESUNIT.MICROMETER: "um",
 }
 _FINEST_PRINT = 2540  # dots per inch
-_USUAL_DPI = (2.54, 72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 360, 400, 600, 1200, 2400)
+_FINEST_METRIC_PRINT = 605  # up to here, dots per centimetre are a converted print resolution too
+_SCANNER_DPI = (720, 1200, 2400)
 
 
 def with_geometry(scan: Scan, tiff: TiffFile) -> Scan:
@@ -72,6 +73,8 @@ def _imagej_steps(page: TiffPage, imagej: dict) -> Steps:
     steps = list(zip(sizes, map(standard_unit, names), strict=True))
     # ImageJ takes a picture's print resolution for its scale, and saves it as one.
     is_ours = NOTE_KEY in imagej or "spacing" in imagej
+    if not is_ours and steps[-1][1] in ("inch", "cm"):
+        steps[0] = 0.0, None  # no slice is a whole inch thick
     return [(0.0, None)] * 3 if _is_for_print(*steps[-1]) and not is_ours else steps
 
 
@@ -87,8 +90,12 @@ def _is_for_print(width: float, unit: str | None) -> bool:
     if not width or unit not in ("inch", "cm"):
         return False
     dpi = factor("inch", unit) / width
-    # A whole number of dots per centimetre is up to half of one off.
-    return dpi <= _FINEST_PRINT if unit == "inch" else min(abs(dpi - n) for n in _USUAL_DPI) < 1.27
+    if unit == "inch":
+        return dpi <= _FINEST_PRINT
+    is_round = abs(1 / width - 5 * round(0.2 / width)) < 1e-3  # so it was never in inches
+    return (dpi <= _FINEST_METRIC_PRINT and not is_round) or any(
+        abs(dpi - usual) < 2 for usual in _SCANNER_DPI
+    )
 
 
 def _pixel_size(page: TiffPage) -> tuple[float, float]:

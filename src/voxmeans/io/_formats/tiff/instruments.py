@@ -18,6 +18,7 @@ _GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
 _GATAN_TAGS = ((65010, 65004), (65009, 65003))  # the size and the unit, along y and along x
 _ZEISS_WIDTH = 1024  # its "Pixel Size" is for a picture this wide, whatever was saved
 _GEO_UNITS = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # in metres
+_METRIC_GRIDS = range(32601, 32761), range(25828, 25839), (3035, 3857)  # EPSG's UTM, and two more
 _PROJECTED = 1
 
 
@@ -43,10 +44,12 @@ def pixel_size(tiff: TiffFile) -> PixelSize | None:
         return [(size if unit in MILLIMETRES else 0.0, unit) for size, unit in found]
     if geo := tiff.geotiff_metadata:
         is_flat = geo.get("GTModelTypeGeoKey") == _PROJECTED  # else it is in degrees
-        metres = _GEO_UNITS.get(geo.get("ProjLinearUnitsGeoKey", 9001), 0.0) * is_flat
+        is_metric = any(geo.get("ProjectedCSTypeGeoKey", 0) in codes for codes in _METRIC_GRIDS)
+        metres = _GEO_UNITS.get(geo.get("ProjLinearUnitsGeoKey", 9001 * is_metric))
         turned = np.array(geo.get("ModelTransformation", np.zeros((4, 4))))[:2, :2]
         width, height = geo.get("ModelPixelScale", np.linalg.norm(turned, axis=0))[:2]
-        return [(float(height) * metres, "m"), (float(width) * metres, "m")]
+        scale, unit = (metres or 1.0) * is_flat, "m" if metres else None
+        return [(float(height) * scale, unit), (float(width) * scale, unit)]
     return None
 
 

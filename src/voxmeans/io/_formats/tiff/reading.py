@@ -38,6 +38,8 @@ def read(path: Path, *, as_labels: bool) -> Scan:
         scan = _interpreted(samples, series[0].keyframe, as_labels=as_labels)
         if not as_labels:
             scan = replace(scan, data=_calibrated(scan.data, tiff.imagej_metadata or {}))
+        if (tiff.imagej_metadata or {}).get("cf", 0) > 3:
+            scan = scan.remarking("ImageJ's calibration is no polynomial, and is not applied.")
         scan = replace(scan, time_axis=0 if has_time else None)
         return with_geometry(with_instrument_tags(scan, tiff, as_labels=as_labels), tiff)
 

@@ -1,0 +1,1 @@
+"""Classes from a few painted strokes."""

@@ -1,0 +1,111 @@
+"""Weights for the features: logistic regressions, averaged by how well they predict new strokes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from voxmeans._markers.planes import HISTOGRAM, OWN, SURROUNDINGS, TEXTURE
+
+# The richest kind of feature that each regression sees, and its ridge.
+_REGRESSIONS = (OWN, 0.003), (SURROUNDINGS, 0.01), (HISTOGRAM, 0.01), (TEXTURE, 0.01)
+_N_FOLDS = 4
+_PREFERENCE = 3  # the power of its error on strokes left out, by which a regression loses its say
+_TRUST_IN_SIZES = 0.5  # strokes show every class alike; the unmarked voxels show their sizes
+_NEGLIGIBLE = 0.02  # an error on the strokes, which their own slips explain
+_HEAD_START = 0.4
+_MOST_STEPS, _SETTLED = 12, 0.05
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What the strokes teach."""
+
+    weights: np.ndarray  # (k, 1 + feature): each class's log odds, with the constant first
+    matching: np.ndarray  # (k,) the marked class that each unaided one stands for, from 0
+    is_unaided_right: bool  # whether the strokes show no fault in it
+
+
+def learn(
+    marked: np.ndarray, classes: np.ndarray, unmarked: np.ndarray, kinds: np.ndarray
+) -> Lesson:
+    """From (n, feature) tables, and classes from 0 in which each stroke's voxels lie together."""
+    k, sizes = classes.max() + 1, np.bincount(classes)
+    truth, shares = np.eye(k, dtype=np.float32)[classes], (1 / (k * sizes[classes])).astype("f4")
+    middle = marked.mean(axis=0, dtype=np.float64)
+    spread = np.sqrt((marked.var(axis=0) + unmarked.var(axis=0)) / 2) + 1e-3
+    table = np.column_stack([np.ones(len(marked)), (marked - middle) / spread]).astype(np.float32)
+    ranks = np.empty(len(classes), np.intp)
+    ranks[classes.argsort(kind="stable")] = np.concatenate(list(map(np.arange, sizes)))
+    folds = ranks * _N_FOLDS // sizes[classes]
+
+    weights, left_out, says = np.zeros((table.shape[1], k)), np.zeros(truth.shape), 0.0
+    for richest, ridge in _REGRESSIONS:
+        used = np.append(True, kinds <= richest)
+        own = np.ascontiguousarray(table[:, used])
+        fitted = _fit(own, truth, shares, ridge, np.zeros((used.sum(), k), "f4"), _MOST_STEPS)
+        odds = np.empty(truth.shape)
+        for fold in np.unique(folds):
+            kept = (folds != fold) | (sizes[classes] == 1)
+            again = _fit(
+                own[kept], truth[kept], shares[kept] / shares[kept].sum(), ridge, fitted, 2
+            )
+            odds[folds == fold] = own[folds == fold] @ again
+        say = (shares @ ((softmax(odds) - truth) ** 2).sum(axis=1) + 0.02) ** -_PREFERENCE
+        weights[used] += say * fitted
+        left_out, says = left_out + say * odds, says + say
+    slopes = weights[1:] / says / spread[:, np.newaxis]
+    constants = weights[0] / says - middle @ slopes
+    shift = _TRUST_IN_SIZES * np.log(_sizes(unmarked @ slopes + constants))
+
+    unaided = marked[:, :k].argmax(axis=1)
+    overlaps = np.bincount(unaided * k + classes, shares, k * k).reshape(k, k)
+    matching = linear_sum_assignment(overlaps, maximize=True)[1]
+    misses = matching[unaided] != classes, (left_out / says + shift).argmax(axis=1) != classes
+    own_error, error = shares @ misses[0], shares @ misses[1]
+    # The unaided labels keep a say of their own, the more so the better they predict the strokes.
+    merit = np.log((error + _NEGLIGIBLE / 2) / (own_error + _NEGLIGIBLE / 2)) + _HEAD_START
+    slopes[np.arange(k), matching] += 2 * max(merit, 0)
+    is_right = bool(own_error <= min(error, _NEGLIGIBLE) + 1e-6)
+    return Lesson(np.vstack([constants + shift, slopes]).T, matching, is_right)
+
+
+def softmax(odds: np.ndarray) -> np.ndarray:
+    odds = np.exp((odds - odds.max(axis=1, keepdims=True)).clip(min=-30))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _fit(
+    table: np.ndarray,
+    truth: np.ndarray,
+    shares: np.ndarray,
+    ridge: float,
+    weights: np.ndarray,
+    n_steps: int,
+) -> np.ndarray:
+    """Newton's steps for each class by itself, shortened as in Friedman's LogitBoost."""
+    k, ridges = truth.shape[1], np.full(table.shape[1], ridge, np.float32)
+    ridges[0] /= 10  # the constant is nearly free
+    for _ in range(n_steps):
+        found = softmax(table @ weights)
+        slopes = table.T @ ((found - truth) * shares[:, np.newaxis]) + ridges[:, None] * weights
+        roots = np.sqrt(found * (1 - found) * shares[:, np.newaxis] * k / (k - 1))
+        scaled = (table * root[:, np.newaxis] for root in roots.T)
+        curvatures = np.array([one.T @ one for one in scaled]) + np.diag(ridges)
+        step = np.linalg.solve(curvatures, slopes.T[..., np.newaxis])[..., 0].T
+        weights = weights - step / max(np.abs(step).max() / 2, 1)
+        if np.abs(step).max() < _SETTLED:
+            break
+    return weights
+
+
+def _sizes(odds: np.ndarray) -> np.ndarray:
+    """Each class's share of the unmarked voxels, by expectation maximisation.
+
+    After Saerens, Latinne and Decaestecker, "Adjusting the outputs of a classifier to new a priori
+    probabilities".
+    """
+    even, sizes = softmax(odds), np.ones(odds.shape[1])
+    for _ in range(30):
+        sizes = sizes * ((1 / (even @ sizes)) @ even) / len(even) + 1e-4
+    return sizes
