@@ -10,8 +10,8 @@ from voxmeans._markers.planes import HISTOGRAM, OWN, SURROUNDINGS, TEXTURE
 # The richest kind of feature that each regression sees, and its ridge.
 _REGRESSIONS = (OWN, 0.003), (SURROUNDINGS, 0.01), (HISTOGRAM, 0.01), (TEXTURE, 0.01)
 _N_FOLDS = 4
-_PREFERENCE = 3  # the power of its error on strokes left out, by which a regression loses its say
-_TRUST_IN_SIZES = 0.5  # strokes show every class alike; the unmarked voxels show their sizes
+_PREFERENCE = 2  # the power of its error on strokes left out, by which a regression loses its say
+_TRUST_IN_SIZES = 0.7  # strokes show every class alike; the unmarked voxels show their sizes
 _NEGLIGIBLE = 0.02  # an error on the strokes, which their own slips explain
 _HEAD_START = 0.4
 _MOST_STEPS, _SETTLED = 12, 0.05
