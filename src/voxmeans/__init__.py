@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from voxmeans._fit.segment import fit, segment
     from voxmeans._measure.class_table import mean_colors, measure
     from voxmeans._measure.comparison import Comparison, compare
+    from voxmeans._measure.morphometry import morphometry
+    from voxmeans._measure.objects import Objects, objects
     from voxmeans._model.model import Model
 
 __version__ = "0.1.0"
@@ -22,6 +24,7 @@ __all__ = [
     "GPICurve",
     "Grid",
     "Model",
+    "Objects",
     "cluster",
     "compare",
     "ct",
@@ -31,6 +34,8 @@ __all__ = [
     "io",
     "mean_colors",
     "measure",
+    "morphometry",
+    "objects",
     "phantoms",
     "segment",
 ]
@@ -50,6 +55,9 @@ _HOMES = {
     "fit_jointly": "_fit.joint",
     "mean_colors": "_measure.class_table",
     "measure": "_measure.class_table",
+    "morphometry": "_measure.morphometry",
+    "Objects": "_measure.objects",
+    "objects": "_measure.objects",
     "segment": "_fit.segment",
 }
 

@@ -5,14 +5,17 @@ from typing import Any
 import click
 
 from voxmeans._cli.display import print_table, printable
-from voxmeans._report.table import grid, table
+from voxmeans._report.table import count_classes, grid, table
+
+_GUIDES = ("markers", "thresholds", "priors")
 
 
 def print_result(result: dict[str, Any]) -> None:
-    k = result["n_clusters"] - (result.get("route") == "lbp")  # less the trails
+    k = count_classes(result)
     features = ", ".join(result["features"])
     click.echo(printable(grid(result)))
-    click.echo(f"{k} {'classes' if k > 1 else 'class'} by {result['method']} on {features}")
+    way = next((name for name in _GUIDES if result["settings"].get(name)), result["method"])
+    click.echo(f"{k} {'classes' if k > 1 else 'class'} by {way} on {features}")
     click.echo(result["description"])
     if evidence := result["evidence"]:
         scores = zip(evidence["candidates"], evidence["scores"], strict=True)

@@ -127,6 +127,12 @@ _FILES_OF_AN_INPUT = (
 @click.option(
     "--channels", type=flags.FILE, multiple=True, help="Add this registered file's channels."
 )
+@flags.fit_option(
+    "--same-units/--own-units",
+    default=None,
+    help="With their own units, channels count alike and the first orders the labels.  "
+    "[default: own with --channels]",
+)
 @click.option("--channel", type=click.IntRange(1), help="Use only this channel, counted from 1.")
 @click.option(
     "--crop",

@@ -11,7 +11,7 @@ from voxmeans._base.cached import cached_property
 from voxmeans._clustering.lloyd import Nearest, Points
 from voxmeans._engine.block import Block, BlockLabeller
 from voxmeans._engine.boxes import Runner, Shape
-from voxmeans._engine.sample import Sample
+from voxmeans._engine.sample import Sample, draw_sample
 from voxmeans._engine.volume import Spacing, Volume
 from voxmeans._features import FEATURES
 from voxmeans._features.base import Feature, Setup, VoxelGrid
@@ -19,6 +19,7 @@ from voxmeans._features.histogram import Histogram
 from voxmeans._features.intensity import Intensity
 from voxmeans._features.mean import Mean
 from voxmeans._features.texture import Texture
+from voxmeans._intensity.projection import fences
 
 _MOST_RESCALING = 100  # beyond this, spacings are in different units
 _SAME_SCALE = 0.15  # filters are a few pixels wide, so they cannot be rescaled
@@ -253,6 +254,14 @@ class Space:
 
         scaled = self.scaled(centers)[:, :d]
         return Nearest(np.array(self.offset[:d]), self.gain[:d], scaled), inputs
+
+
+def gains_to_first(volume: Volume, runner: Runner) -> tuple[float, ...]:
+    """What brings each channel to the spread of the first."""
+    values = draw_sample(volume, volume.boxes(1 << 20), 1 << 14, runner).values
+    spreads = np.ptp(fences(values.astype(np.float64)), axis=0)
+    spreads = np.where(spreads > 0, spreads, spreads.max() or 1)
+    return tuple((spreads[0] / spreads).tolist())
 
 
 def grid_of(volume: Volume, fitted: Spacing | None) -> VoxelGrid:

@@ -126,7 +126,12 @@ class Options:
         if len(set(stated.values())) > 1:
             listed = " and ".join(f"{count} by {name}" for name, count in stated.items())
             raise ValueError(f"The numbers of classes differ: {listed}.")
-        return replace(self, k=next(iter(stated.values()), None))
+        if given["priors"] is not None and counts["priors"] == 1:
+            raise ValueError("priors need a map for each class, and so at least two.")
+        names = self.names
+        if names and isinstance(self.init, np.ndarray):  # the labels will run from dark to bright
+            names = tuple(names[n] for n in self.init.mean(axis=1).argsort(kind="stable"))
+        return replace(self, k=next(iter(stated.values()), None), names=names)
 
     def _conditions(self) -> dict[str, tuple[bool, str]]:
         on_intensity = self.has_background, 'the method is "adaptive", on intensity'

@@ -12,15 +12,13 @@ from voxmeans._clustering.evidence import Evidence
 from voxmeans._clustering.lloyd import Points
 from voxmeans._clustering.valleys import Peaks, count_peaks
 from voxmeans._engine.boxes import Runner
-from voxmeans._engine.sample import draw_sample
 from voxmeans._engine.volume import Volume
-from voxmeans._features.space import Space
+from voxmeans._features.space import Space, gains_to_first
 from voxmeans._features.window import window_size
 from voxmeans._fit.options import Options
 from voxmeans._fit.summary import Summary, summarise_levels, summarise_sample
 from voxmeans._fit.value_histogram import Levels, count_levels
 from voxmeans._intensity.count import find_image_peaks
-from voxmeans._intensity.projection import fences
 from voxmeans._intensity.search import Search
 from voxmeans._intensity.survey import Survey
 from voxmeans._texture.find_textures import Found, find_textures
@@ -64,10 +62,7 @@ class Problem:
     def channel_gains(self) -> tuple[float, ...] | None:
         if self.options.same_units or self.volume.n_channels == 1:
             return None
-        values = draw_sample(self.volume, self.volume.boxes(1 << 20), 1 << 14, self.runner).values
-        spreads = np.ptp(fences(values.astype(np.float64)), axis=0)
-        spreads = np.where(spreads > 0, spreads, spreads.max() or 1)
-        return tuple((spreads[0] / spreads).tolist())
+        return gains_to_first(self.volume, self.runner)
 
     @cached_property
     def survey(self) -> Survey:

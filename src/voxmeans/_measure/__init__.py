@@ -1,1 +1,1 @@
-"""Class tables, intervals and comparisons."""
+"""Class tables, intervals, objects, morphometry and comparisons."""

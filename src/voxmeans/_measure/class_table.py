@@ -16,7 +16,7 @@ from voxmeans._engine.boxes import Box, Progress, Runner, Workers, in_three_axes
 from voxmeans._engine.volume import Spacing, Volume, check_spacing
 from voxmeans._measure.class_sums import ClassSums, class_sums
 from voxmeans._measure.interval import margins, pair_places
-from voxmeans._measure.label_array import label_array
+from voxmeans._measure.label_array import checked_labels
 from voxmeans._model.model import Model
 from voxmeans._region.coarse import Coarse
 from voxmeans._region.outline import Outline, line_places, outline_of_labels
@@ -77,7 +77,7 @@ def measure(
     >>> [(row["label"], row["fraction"], row["area"], row["mean"]) for row in rows]
     [(1, 0.75, 12.0, 5.0), (2, 0.25, 4.0, 9.0)]
     """
-    classes = _checked(labels)
+    classes = checked_labels(labels)
     spacing = check_spacing(spacing, classes.ndim)
     runner = Runner(workers, progress)
     slice_axis = whole_number("slice_axis", slice_axis, 0, 2) if classes.ndim == 3 else 0
@@ -115,7 +115,7 @@ def measure(
         columns["sample_fraction"] = depths @ inside / (depths @ inside).sum()
         columns["sample_denominator"] = np.full(k, inside.sum())
         if model:  # the specimen's own surface is no border of its pores
-            pairs = sums.picked[0] * found[0].inside_at(places[0])
+            pairs = sums.picked[0] * found[0].inside(places[0])
             changes = margins(pairs, columns["sample_fraction"], model) * [[-1], [1]]
             ends = columns["sample_fraction"] + changes
             columns["sample_low"], columns["sample_high"] = ends.clip(0, 1)
@@ -157,7 +157,7 @@ def mean_colors(
     >>> voxmeans.mean_colors([[1, 1, 2, 0]], [[4, 6, 9, 3]]).tolist()
     [[5, 5, 9, 0]]
     """
-    classes, values = _checked(labels), as_array(image)
+    classes, values = checked_labels(labels), as_array(image)
     colors = np.nan_to_num(_sums(classes, values, channel_axis, 0, [], Runner(workers)).means)
     if values.dtype.kind != "f":
         # The top of a 64-bit type rounds up, out of range.
@@ -167,13 +167,6 @@ def mean_colors(
     return mapped(
         partial(np.take, colors if values.ndim > classes.ndim else colors[:, 0], axis=0), classes
     )
-
-
-def _checked(labels: ArrayLike) -> Array:
-    array = label_array("labels", labels)
-    if array.ndim not in (2, 3):
-        raise ValueError(f"labels must have 2 or 3 axes, but its shape is {array.shape}.")
-    return array
 
 
 def _plain(value: np.ndarray) -> Any:

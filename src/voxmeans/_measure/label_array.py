@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from voxmeans._engine.arrays.kinds import Array, as_array, is_dask, mapped
+from voxmeans._engine.arrays.lazy import require_memory
+from voxmeans._engine.arrays.passes import loaded
+from voxmeans._engine.boxes import Runner
 
 
 def label_array(name: str, value: ArrayLike) -> Array:
@@ -18,6 +21,22 @@ def label_array(name: str, value: ArrayLike) -> Array:
     ):
         return labels
     return mapped(partial(_as_integers, name), labels)
+
+
+def checked_labels(labels: ArrayLike) -> Array:
+    array = label_array("labels", labels)
+    if array.ndim not in (2, 3):
+        raise ValueError(f"labels must have 2 or 3 axes, but its shape is {array.shape}.")
+    return array
+
+
+def in_memory(labels: Array, bytes_per_voxel: int, work: str, remedy: str) -> np.ndarray:
+    """For work that cannot stream. It is refused before anything is read."""
+    try:
+        require_memory(bytes_per_voxel * labels.size)
+    except MemoryError as error:
+        raise ValueError(f"{work} cannot work block by block: {error}; {remedy}.") from None
+    return loaded(labels, Runner())
 
 
 def _as_integers(name: str, values: np.ndarray) -> np.ndarray:

@@ -17,9 +17,13 @@ _LEAST_PART = 0.05  # less is likelier noise
 
 
 def fraction_filler(
-    labeller: Labeller, levels: np.ndarray | None, noise: float, gaps: tuple[int, ...]
+    labeller: Labeller,
+    levels: np.ndarray | None,
+    gains: np.ndarray,
+    noise: float,
+    gaps: tuple[int, ...],
 ) -> Filler:
-    """`levels` are the (k, channel) values of the pure classes, if they are told apart by value."""
+    """`levels` are the pure classes' (k, channel) values times `gains`, if they differ so."""
     reach, k = tuple(2 * gap for gap in gaps), labeller.k
 
     def fill(block: Block, out: np.ndarray) -> None:
@@ -33,7 +37,7 @@ def fraction_filler(
         shared = _normalised(parts[is_shared] ** _SHARPNESS)
         if levels is not None:
             shared = _unmixed(
-                shared, labeller.corrected(block)[block.core][is_shared], levels, noise
+                shared, labeller.corrected(block)[block.core][is_shared] * gains, levels, noise
             )
         parts[is_shared] = _normalised(
             shared * (shared >= shared.max(1, keepdims=True) * _LEAST_PART)

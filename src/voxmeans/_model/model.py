@@ -20,7 +20,7 @@ from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Progress, Runner, Workers, one_blas_thread
 from voxmeans._engine.magnitude import magnitudes
 from voxmeans._engine.volume import Filler, NothingValidError, Volume
-from voxmeans._features.space import Space
+from voxmeans._features.space import Space, gains_to_first
 from voxmeans._intensity.classifier import Correction, Intensities
 from voxmeans._intensity.survey import Survey
 from voxmeans._model.derived import (
@@ -175,6 +175,7 @@ class Model:
 
     def _regrouped(self, labels: tuple[int, ...]) -> "Model":
         members = np.equal.outer(np.arange(1, max(labels) + 1), labels)
+        members &= np.isin(np.arange(1, self.n_clusters + 1), self._labels)
         centers = members @ self.centers / np.maximum(members.sum(axis=1, keepdims=True), 1)
         own = {"centers": centers, "names": None, "evidence": None}
         return replace(self, **own, _classifier=Regrouped(labels), _beneath=self)  # type: ignore[arg-type]
@@ -295,11 +296,12 @@ class Model:
             members = np.equal.outer(self._classifier.labels, np.arange(1, self.n_clusters + 1))
             parts = self._beneath._fractions(volume, runner)
             return mapped(partial(_times, members.astype(np.float32)), parts, ndim=volume.ndim)
-        levels = self.centers if self.features == ("intensity",) else None
+        gains = np.array(self._space.channel_gains or 1.0)
+        levels = self.centers * gains if self.features == ("intensity",) else None
         noise = math.sqrt(self.inertia / max(self.n_pixels, 1) / self.centers.shape[1])
         steps = np.array(volume.voxel_steps)
         gaps = tuple((steps < 3 * steps.min()).astype(int).tolist())
-        filler = fraction_filler(self._labeller(volume, runner), levels, noise, gaps)
+        filler = fraction_filler(self._labeller(volume, runner), levels, gains, noise, gaps)
         return volume.filled(filler, runner, "Finding fractions")
 
     @one_blas_thread
@@ -374,6 +376,12 @@ class Model:
         is_fitted = not isinstance(self._fitted._classifier, Thresholds)  # cuts hold on any image
         if is_fitted and self.n_clusters > 1 and self.features[0] in ("intensity", "mean"):
             self._fitted._check_scale(volume, runner)
+        if is_fitted and self._space.channel_gains and not is_dask(volume.arrays[0]):
+            ratios = np.divide(gains_to_first(volume, runner), self._space.channel_gains)
+            if np.abs(np.log(ratios)).max() > np.log(_FAR) / 2:
+                raise ValueError(
+                    "One channel is on another scale than in the model's fit; convert it to that."
+                )
         return volume
 
     def _with_priors(self, volume: Volume, priors: ArrayLike | None) -> Volume:

@@ -7,6 +7,7 @@ from typing import Any
 from voxmeans import io
 from voxmeans._base.units import MILLIMETRES
 from voxmeans.io._sources import image_files
+from voxmeans.io._world import origin_along_axes
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -26,6 +27,8 @@ def read(path: str) -> list[LayerData]:
         options["scale"] = (1.0,) * n_before + scan.spacing
     if scan.spacing and scan.unit in MILLIMETRES:
         options["units"] = ("pixel",) * n_before + (scan.unit,) * n
+    if scan.affine is not None:
+        options["translate"] = (0.0,) * n_before + tuple(origin_along_axes(scan))
     if not scan.channel_axis:
         return [(scan.data, options, "image")]
     if scan.data.shape[-1] == 3 and scan.data.dtype == "uint8":

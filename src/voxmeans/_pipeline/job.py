@@ -71,9 +71,9 @@ def run(
             return [stored] if scan.time_axis is None else list(stored)
 
         model, labels = _labelled(frames, guides, settings, model, progress)
-        if (settings.binary_class or 0) > model.n_clusters:
+        if settings.binary_class not in (None, *model._labels):
             raise ValueError(
-                f"There is no class {settings.binary_class}: {source} has {model.n_clusters}."
+                f"There is no class {settings.binary_class}: {source} has {model._labels}."
             )
         labels = write("labels", labels)
         rows = _measured(frames, labels, model, settings, progress, scan.time_axis is not None)
@@ -171,7 +171,8 @@ def _merged_and_named(
         assert isinstance(model._classifier, Regrouped)
         numbers = np.array([0, *model._classifier.labels], np.min_scalar_type(model.n_clusters))
         labels = [mapped(partial(np.take, numbers), one) for one in labels]
-    return model.named(names) if names else model, labels
+    is_named = not settings.model and not settings.merge  # by the fit
+    return model.named(names) if names and not is_named else model, labels
 
 
 def _measured(

@@ -70,7 +70,7 @@ class Settings:
     def options(self) -> dict[str, Any]:
         """Those of the fit. Names imply k, unless they may be those of merged classes."""
         names = {"names": self.names} if self.names and not self.merge else {}
-        return self.fit_options | names | ({"same_units": False} if self.channels else {})
+        return ({"same_units": False} if self.channels else {}) | self.fit_options | names
 
     def described(self) -> dict[str, Any]:
         """All that decides the labels, with the defaults spelt out."""

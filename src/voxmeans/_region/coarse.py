@@ -1,6 +1,7 @@
 """A coarse grid over a whole volume, on which padding and outlines are decided once."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +43,8 @@ class Coarse:
             coarse = coarse.take(np.rint(self._between(box, axis)).astype(np.intp), axis)
         return coarse
 
-    def interpolated(self, coarse: np.ndarray, box: Box) -> np.ndarray:
+    def interpolated(self, coarse: np.ndarray, box: Box | Sequence[np.ndarray]) -> np.ndarray:
+        """At the voxels of a box, or at all combinations of places along each axis."""
         for axis in (0, 2, 1):
             between = self._between(box, axis)
             below = between.astype(np.intp)
@@ -59,9 +61,9 @@ class Coarse:
         _interpolate(np.ascontiguousarray(coarse, np.float32), between, found)
         return found
 
-    def _between(self, box: Box, axis: int) -> np.ndarray:
+    def _between(self, box: Box | Sequence[np.ndarray], axis: int) -> np.ndarray:
         along = self.places[axis]
-        return np.interp(np.arange(box[axis].start, box[axis].stop), along, np.arange(len(along)))
+        return np.interp(np.asarray(np.r_[box[axis]], float), along, np.arange(len(along)))
 
 
 def faces(grid: np.ndarray) -> list[np.ndarray]:

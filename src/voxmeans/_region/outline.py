@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from voxmeans._engine.arrays.kinds import Array
+from voxmeans._engine.arrays.passes import gather
 from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Box, Runner, box_at
 from voxmeans._engine.volume import Volume
@@ -28,14 +30,8 @@ class Outline:
     coarse: Coarse
     depth: np.ndarray  # on the coarse grid: above 0 inside
 
-    def inside(self, box: Box) -> np.ndarray:
+    def inside(self, box: Box | Sequence[np.ndarray]) -> np.ndarray:
         return self.coarse.interpolated(self.depth, box) > 0
-
-    def inside_at(self, places: Sequence[np.ndarray]) -> np.ndarray:
-        """On a lattice of voxels."""
-        points = np.array(np.meshgrid(*places, indexing="ij"))
-        depths = self.coarse.at(self.depth[np.newaxis], points.reshape(3, -1))
-        return depths.reshape(points.shape[1:]) > 0
 
     def keeps(self, block: Block) -> np.ndarray:
         return self.inside(block.outer)
@@ -81,6 +77,15 @@ def outline_of_labels(
     outline = _outline(coarse, (grid > 0) & (grid != ground), grid > 0)
     solid = [(one > 0) & (one != ground) for one in lines]
     return (outline.snapped(solid), ground) if outline else None
+
+
+def find_outline(labels: Array, runner: Runner) -> Outline | None:
+    """In labels that are cheap to read."""
+    volume = labels if labels.ndim == 3 else labels[np.newaxis]
+    coarse = Coarse.of(volume.shape)
+    grid, *lines = (gather(volume, at, runner) for at in (coarse.places, *line_places(coarse)))
+    found = outline_of_labels(coarse, grid, lines)
+    return found[0] if found else None
 
 
 def outline_of_image(volume: Volume, padding: Padding | None, runner: Runner) -> Outline | None:

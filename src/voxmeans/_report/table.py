@@ -28,6 +28,7 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
         ("sample_high", "Its high", percent),
         size_column("area", "Area", 2, rows, result["unit"]),
         size_column("volume", "Volume", 3, rows, result["unit"]),
+        *([] if result.get("spacing") else [("partial_count", "By fractions", number)]),
         size_column("partial_area", "By fractions", 2, rows, result["unit"]),
         size_column("partial_volume", "By fractions", 3, rows, result["unit"]),
         ("mean", "Mean", number),
@@ -61,6 +62,11 @@ def grid(result: Result) -> str:
     unit = suited(min(spacing), result["unit"])
     steps = " x ".join(f"{step * factor(result['unit'], unit):.6g}" for step in spacing)
     return f"Axes {axes}. Spacing {steps} {unit or 'in no stated unit'}."
+
+
+def count_classes(result: Result) -> int:
+    """Markers may skip numbers, and the LBP route's model has a class for its trails."""
+    return len({row["label"] for row in result["classes"]}) or result["n_clusters"]
 
 
 def shown_classes(result: Result) -> list[Row]:

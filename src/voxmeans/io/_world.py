@@ -30,6 +30,12 @@ def world_affine(scan: Scan) -> np.ndarray:
     return LPS_TO_RAS[:, [2, 1, 0, 3] if n_axes == 3 else [1, 0, 2, 3]] * steps
 
 
+def origin_along_axes(scan: Scan) -> np.ndarray:
+    """For a format or a viewer that has no rotations."""
+    affine, n = world_affine(scan), len(scan.spatial_shape)
+    return affine[:3, 3] @ affine[:3, :n] / np.linalg.norm(affine[:3, :n], axis=0) + 0.0
+
+
 def reoriented(scan: Scan, order: Sequence[int], flipped: Sequence[int] = ()) -> Scan:
     """Flip some spatial axes, then put them in a new order. No voxel moves in the world."""
     start = 1 if scan.time_axis == 0 else 0

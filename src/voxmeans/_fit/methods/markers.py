@@ -7,7 +7,7 @@ import numpy as np
 from voxmeans._base.choices import MAX_CLUSTERS
 from voxmeans._base.quantiles import quantiles
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import Box, Runner
+from voxmeans._engine.boxes import Box, Runner, start_of
 from voxmeans._engine.sample import spread_indices
 from voxmeans._engine.volume import Volume
 from voxmeans._fit.problem import Problem
@@ -96,8 +96,8 @@ class Tutor:
         features, unaided = self._features, self._unaided
         boxes = volume.boxes(features.size, features.halo)
         strokes = Strokes.of(volume, boxes, self._runner)
-        marked, classes, unmarked, values = self._samples(volume, boxes, strokes)
-        lesson = learn(marked, classes, unmarked, features.kinds)
+        marked, classes, pieces, unmarked, values = self._samples(volume, boxes, strokes)
+        lesson = learn(marked, classes, pieces, unmarked, features.kinds)
         if lesson.is_unaided_right:
             model, labeller, numbers = unaided, features.unaided, strokes.numbers[lesson.matching]
         else:
@@ -115,10 +115,11 @@ class Tutor:
         return model._regrouped(labels), RegroupedLabeller(labeller, labels)
 
     def _samples(self, volume: Volume, boxes: list[Box], strokes: Strokes) -> list[np.ndarray]:
-        """The features and classes of marked voxels, the features of others, and marked values."""
+        """Marked voxels' features, classes and strokes; others' features; and the marked values."""
         from scipy import ndimage
 
         features, keeps, numbers = self._features, self._keeps, strokes.numbers
+        shape = volume.shape
         chosen = set(spread_indices(len(boxes), min(_FURTHER_BLOCKS / len(boxes), 1)).tolist())
         for counts in strokes.counts.T:
             richest = np.argsort(-counts, kind="stable")[: max(_MOST_BLOCKS // len(numbers), 2)]
@@ -132,7 +133,6 @@ class Tutor:
             pieces = ndimage.label(marks)[0].ravel() if marks.any() else marks.ravel()
             for number, share in zip(numbers, shares, strict=True):
                 own = np.flatnonzero(marks.ravel() == number)
-                own = own[pieces[own].argsort(kind="stable")]
                 picked.append(own[spread_indices(len(own), share)])
             index = np.concatenate(picked)
             others = table[:, spread_indices(marks.size, min(wanted / marks.size, 1))].T
@@ -140,14 +140,15 @@ class Tutor:
             return [
                 table[:, index].T,
                 np.repeat(np.arange(len(numbers)), list(map(len, picked))),
+                pieces[index] + (np.ravel_multi_index(start_of(block.box), shape) << 20),
                 others[np.isfinite(others).all(axis=1)],
                 values[np.unravel_index(index, marks.shape)],
             ]
 
         own = [boxes[number] for number in sorted(chosen)]
         parts = volume.map(of_block, own, self._runner, "Learning", halo=features.halo)
-        marked, classes, others, values = map(np.concatenate, zip(*parts, strict=True))
-        return [marked, classes, others if len(others) > 16 else marked, values]
+        marked, classes, pieces, others, values = map(np.concatenate, zip(*parts, strict=True))
+        return [marked, classes, pieces, others if len(others) > 16 else marked, values]
 
 
 class MarkedLabeller(Labeller):

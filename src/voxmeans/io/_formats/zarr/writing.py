@@ -18,7 +18,7 @@ from voxmeans.io._formats.zarr.reading import Chunked
 from voxmeans.io._note import NOTE_KEY, array_note, with_x_last
 from voxmeans.io._palette import palette
 from voxmeans.io._scan import Scan
-from voxmeans.io._world import world_affine
+from voxmeans.io._world import origin_along_axes
 
 _CHUNK_SIZE = 1 << 20
 _SMALLEST_LEVEL = 128  # along its longest side
@@ -61,7 +61,7 @@ def write(path: Path, scan: Scan, *, top_label: int | None, runner: Runner) -> N
         array, highest = _filled(path, str(len(datasets)), data, spatial, names, runner)
         top = max(top, highest)
         transforms = [{"type": "scale", "scale": before + steps.tolist()}]
-        if (origin := _origin(scan)).any():
+        if (origin := origin_along_axes(scan)).any():
             transforms += [
                 {"type": "translation", "translation": [0.0] * spatial.start + origin.tolist()}
             ]
@@ -89,12 +89,6 @@ def _axes(names: list[str], scan: Scan) -> list[dict[str, str]]:
     }
     space = {"type": "space"} | ({"unit": unit} if unit else {})
     return [{"name": name} | others.get(name, space) for name in names]
-
-
-def _origin(scan: Scan) -> np.ndarray:
-    """Along the array's own axes, since OME-Zarr has no rotations."""
-    affine, n = world_affine(scan), len(scan.spatial_shape)
-    return affine[:3, 3] @ affine[:3, :n] / np.linalg.norm(affine[:3, :n], axis=0) + 0.0
 
 
 def _chunks(data: Array, spatial: range) -> Shape:
