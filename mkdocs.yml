@@ -17,6 +17,6 @@ validation:
   omitted_files: warn
 nav:
   - index.md
-  - Jobs: [mending.md, micro-ct.md, mri.md, textures.md, projections.md, big-volumes.md, napari.md, gallery.md]
+  - Jobs: [mending.md, structure.md, micro-ct.md, mri.md, textures.md, projections.md, big-volumes.md, napari.md, gallery.md]
   - Reference: [usage.md, files.md, api.md]
   - Background: [methods.md, benchmarks.md, limits.md, architecture.md]

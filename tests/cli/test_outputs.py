@@ -103,7 +103,7 @@ def test_inputs_on_two_drives(monkeypatch):
             return self
 
     monkeypatch.setattr(io, "stem", lambda path: path.stem)
-    asked = Outputs(Path("out"), *[None] * (len(Outputs.__annotations__) - 1))
+    asked = Outputs(Path("out"))
     planned = batch.plan([OnWindows("C:/a/s.tif"), OnWindows("D:/a/s.tif")], asked, ".tif")
     assert [one.labels.name for one in planned] == ["C_a_s_labels.tif", "D_a_s_labels.tif"]
 

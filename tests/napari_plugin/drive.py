@@ -106,6 +106,13 @@ if sys.argv[2:]:
 assert press().startswith("2 classes")
 painted = viewer.layers["a labels"].data
 assert "preview" not in viewer.layers
+widget.label.value = 2
+widget.objects.native.click()
+while widget.status.value == "Finding the objects.":
+    QApplication.processEvents()
+    time.sleep(0.01)
+assert widget.status.value.startswith(f"{len(voxmeans.objects(painted, 2))} objects.")
+assert "Sphericity" in widget.classes.to_dict("list")
 QFileDialog.getSaveFileName = lambda *_: (str(folder / "model.json"), "")
 widget.save.native.click()
 widget.model_file.value = folder / "model.json"

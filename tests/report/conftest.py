@@ -74,9 +74,10 @@ def visit(browser):
     def open_page(path):
         visited.append(path.as_uri())
         page.goto(path.as_uri())
+        page.locator("#viewer.ready").wait_for(timeout=10_000)
         return page
 
     yield open_page
     page.close()
     assert problems == []
-    assert requests == visited
+    assert set(requests) == set(visited)

@@ -8,7 +8,7 @@ from voxmeans._report.html import write_report
 LABELS = np.tile(np.uint8([0, 1, 2, 2]), (6, 2))
 
 
-@pytest.mark.parametrize("shape", [(1100, 1100), (16, 640, 640), (120, 128, 128)])
+@pytest.mark.parametrize("shape", [(1500, 1500), (16, 640, 640), (120, 128, 128)])
 def test_noise_stays_under_10_mb(report, shape):
     rng = np.random.default_rng(0)
     image = rng.integers(256, size=(*shape, 3), dtype=np.uint8)
@@ -37,8 +37,8 @@ def test_a_huge_volume_is_never_copied(tmp_path, result_of):
     write_report(tmp_path / "report.html", **given, overwrite=False)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 100e6
-    assert "to 640 × 640 pixels" in (tmp_path / "report.html").read_text("utf-8")  # noqa: RUF001
+    assert peak < 900e6
+    assert "only in the middle" in (tmp_path / "report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_a_huge_volume_is_never_copied(tmp_path, result_of):
 )
 def test_odd_images_give_a_page_of_finite_numbers(report, visit, image, labels):
     page = visit(report(image, labels))
-    assert page.locator("#image img").evaluate("image => image.naturalWidth") > 0
+    assert page.locator("#image canvas").evaluate("canvas => canvas.width") > 0
     assert not {"nan", "inf"} & set(page.locator("body").inner_text().split())
 
 

@@ -12,6 +12,7 @@ import click
 from voxmeans import __version__
 from voxmeans._cli.compare_command import compare
 from voxmeans._cli.display import printable
+from voxmeans._cli.measure_command import measure
 from voxmeans._cli.phantom_command import phantom
 from voxmeans._cli.reconstruct_command import reconstruct
 from voxmeans._cli.segment_command import segment
@@ -21,7 +22,7 @@ BAD_DATA, BAD_USAGE, INTERRUPTED = 1, 2, 130
 
 
 @click.group(
-    commands=[segment, reconstruct, compare, phantom],
+    commands=[segment, measure, reconstruct, compare, phantom],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="voxmeans")

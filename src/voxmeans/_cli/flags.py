@@ -4,14 +4,17 @@ import math
 import re
 import shlex
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
+from typing import Any
 
 import click
 
 from voxmeans._base.choices import FEATURE_NAMES, MAX_CLUSTERS, MAX_WORKERS, STARTS
 
 FILE = click.Path(path_type=Path)
+_NEEDS = {"unit": "spacing", "no_thickness": "morphometry"}
+_NEEDS |= dict.fromkeys(("split", "min_size", "save_objects"), "objects")
 
 output = click.option("-o", "--output", type=FILE, required=True, help="The file to write.")
 force = click.option("--force", is_flag=True, help="Replace files that exist.")
@@ -162,6 +165,77 @@ scheduler = click.option(
     metavar="ADDRESS",
     help="Run on this dask.distributed cluster. Its workers must see the same files.",
 )
+
+
+def _all_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda so_far, option: option(so_far), options[::-1], command)
+
+
+mask_option = click.option(
+    "--mask",
+    type=mask,
+    metavar="FILE|sample",
+    help="Use only where this file is not 0, or inside the specimen's outline.",
+)
+crop = click.option(
+    "--crop",
+    type=box,
+    metavar="[Z0:Z1,]Y0:Y1,X0:X1",
+    help="Use only this box, in the order of the printed axes. Outputs keep their place.",
+)
+spacing_options = _all_of(
+    click.option(
+        "--spacing",
+        type=spacing,
+        metavar="STEP[,STEP...]",
+        help="The size of a pixel, in place of the file's: [Z,]Y,X, but I,J,K for NIfTI.",
+    ),
+    click.option("--unit", help="The unit of --spacing, such as mm or um."),
+)
+structure_options = _all_of(
+    click.option(
+        "--objects",
+        type=(click.IntRange(1), FILE),
+        metavar="LABEL FILE.csv",
+        help="List the separate objects of one class, with their sizes and shapes.",
+    ),
+    click.option("--split", is_flag=True, help="Part touching objects at their necks."),
+    click.option("--min-size", type=click.IntRange(1), help="Drop objects of fewer voxels."),
+    click.option("--save-objects", type=FILE, help="Also write the image of their numbers."),
+    click.option(
+        "--morphometry",
+        is_flag=True,
+        help="Add each class's open and closed parts, surface, Euler number and thickness.",
+    ),
+    click.option("--no-thickness", is_flag=True, help="Leave that out; it alone cannot stream."),
+    click.option(
+        "--save-class",
+        type=(click.IntRange(1), FILE),
+        metavar="LABEL FILE",
+        help="Also write one class as a binary image; or as a mesh, to FILE.stl.",
+    ),
+)
+
+
+def check_shared(values: dict[str, Any]) -> None:
+    if values["scheduler"] and values["workers"]:
+        raise click.UsageError("--workers has no effect with --scheduler.")
+    for name, needed in _NEEDS.items():
+        if values[name] and not values[needed]:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --{needed}.")
+
+
+def take_structure(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Remove the flags of `structure_options`, and give their outputs and their settings."""
+    from voxmeans._pipeline.structure import Structure
+
+    (label, table), (binary_class, binary) = (
+        values.pop(name) or (None, None) for name in ("objects", "save_class")
+    )
+    files = {"objects": table, "object_labels": values.pop("save_objects"), "binary": binary}
+    of_objects = values.pop("split"), values.pop("min_size") or 0
+    asked = Structure(label, *of_objects, values.pop("morphometry"), not values.pop("no_thickness"))
+    return files, {"binary_class": binary_class, "structure": asked}
 
 
 def command_line(context: click.Context) -> str:

@@ -5,35 +5,40 @@ from typing import Any
 import click
 
 from voxmeans._cli.display import print_table, printable
-from voxmeans._report.table import count_classes, grid, table
+from voxmeans._report import wording
+from voxmeans._report.table import count_classes, grid, shape_table, table
 
 _GUIDES = ("markers", "thresholds", "priors")
 
 
 def print_result(result: dict[str, Any]) -> None:
-    k = count_classes(result)
-    features = ", ".join(result["features"])
     click.echo(printable(grid(result)))
+    if result["method"]:
+        _print_fit(result)
+    for note in result["notes"]:
+        click.echo(note)
+    print_table(*table(result))
+    if (shapes := shape_table(result))[1]:
+        click.echo()
+        print_table(*shapes)
+    is_series = "frame" in result["classes"][0]
+    for line in (
+        None if is_series else wording.porosity(result["classes"]),
+        wording.objects(result),
+    ):
+        if line:
+            click.echo(printable(line))
+
+
+def _print_fit(result: dict[str, Any]) -> None:
+    k, features = count_classes(result), ", ".join(result["features"])
     way = next((name for name in _GUIDES if result["settings"].get(name)), result["method"])
     click.echo(f"{k} {'classes' if k > 1 else 'class'} by {way} on {features}")
     click.echo(result["description"])
-    if evidence := result["evidence"]:
-        scores = zip(evidence["candidates"], evidence["scores"], strict=True)
-        kind = (
-            "Odds that the classes differ"
-            if evidence["criterion"] == "odds"
-            else "How clear the k-th peak of the histogram is"
-        )
-        click.echo(
-            f"k is automatic; the runner-up is {evidence['runner_up']}. {kind} (1 is enough): "
-            f"{', '.join(f'k={k} {score:.3g}' for k, score in list(scores)[-7:])}"
-        )
-    if result["estimates"]:
-        click.echo(
-            ", ".join(
-                f"{name} {value:.3g}" for name, value in result["estimates"].items()
-            ).capitalize()
-        )
+    if choice := wording.choice_of_k(result):
+        click.echo(printable(choice))
+    if estimates := result["estimates"].items():
+        click.echo(", ".join(f"{name} {value:.3g}" for name, value in estimates).capitalize())
     if result["padding"]:
         value = ", ".join(f"{one:g}" for one in result["padding"])
         click.echo(f"Padding of value {value} is left out of all figures.")
@@ -44,9 +49,6 @@ def print_result(result: dict[str, Any]) -> None:
         is_shared = result["settings"].get("joint") or result["settings"].get("model")
         advice = "" if is_shared else "; a smaller -k may suit this image"
         click.echo(f"No pixel is in class {', '.join(map(str, empty))}{advice}.")
-    for note in result["notes"]:
-        click.echo(note)
-    print_table(*table(result))
 
 
 def print_batch(results: list[dict[str, Any]]) -> None:

@@ -104,19 +104,8 @@ _FILES_OF_AN_INPUT = (
     default=None,
     help="Leave blank frames, strips and slices unsegmented.  [default: skip]",
 )
-@click.option(
-    "--mask",
-    type=flags.mask,
-    metavar="FILE|sample",
-    help="Segment only where this file is not 0, or inside the specimen's outline.",
-)
-@click.option(
-    "--spacing",
-    type=flags.spacing,
-    metavar="STEP[,STEP...]",
-    help="The size of a pixel, in place of the file's: [Z,]Y,X, but I,J,K for NIfTI.",
-)
-@click.option("--unit", help="The unit of --spacing, such as mm or um.")
+@flags.mask_option
+@flags.spacing_options
 @click.option(
     "--channel-axis",
     type=flags.channel_axis,
@@ -134,12 +123,7 @@ _FILES_OF_AN_INPUT = (
     "[default: own with --channels]",
 )
 @click.option("--channel", type=click.IntRange(1), help="Use only this channel, counted from 1.")
-@click.option(
-    "--crop",
-    type=flags.box,
-    metavar="[Z0:Z1,]Y0:Y1,X0:X1",
-    help="Use only this box, in the order of the printed axes. Outputs keep their place.",
-)
+@flags.crop
 @click.option(
     "--series",
     type=click.IntRange(0),
@@ -175,12 +159,7 @@ _FILES_OF_AN_INPUT = (
 @click.option(
     "--save-field", "shading_field", type=flags.FILE, help="Also write the shading field."
 )
-@click.option(
-    "--save-class",
-    type=(click.IntRange(1), flags.FILE),
-    metavar="LABEL PATH",
-    help="Also write one class as a binary image.",
-)
+@flags.structure_options
 @flags.report
 @flags.preview
 @flags.csv
@@ -213,14 +192,12 @@ def segment(
     from voxmeans._pipeline import session
     from voxmeans._pipeline.settings import Outputs, Settings
 
-    binary_class, binary = values.pop("save_class") or (None, None)
-    asked = Outputs(
-        Path(output), values.pop("save_model"), binary=binary, **take(*_FILES_OF_AN_INPUT)
-    )
+    files, structure = flags.take_structure(values)
+    asked = Outputs(Path(output), values.pop("save_model"), **files, **take(*_FILES_OF_AN_INPUT))
     settings = Settings(
-        fit_options,
-        given(**take("series", "dataset", "shape", "dtype", "offset")),
-        binary_class=binary_class,
+        fit_options=fit_options,
+        read_options=given(**take("series", "dataset", "shape", "dtype", "offset")),
+        **structure,
         command=flags.command_line(context),
         **take("mask", "spacing", "unit", "channel_axis", "model", "joint", "workers"),
         **take("markers", "priors", "channels", "channel", "crop", "merge", "names"),
@@ -255,10 +232,7 @@ def _check_usage(
         raise click.UsageError("--priors fit each input by itself; leave out --joint.")
     if values["channels"] and is_batch:
         raise click.UsageError("--channels belong to one input; run each set of files by itself.")
-    if values["scheduler"] and values["workers"]:
-        raise click.UsageError("--workers has no effect with --scheduler.")
-    if values["unit"] and not values["spacing"]:
-        raise click.UsageError("--unit needs --spacing.")
+    flags.check_shared(values)
     if values["suffix"] and not (is_batch and values["suffix"].startswith(".")):
         raise click.UsageError("--suffix is for a batch, and starts with a dot.")
     names_a_file = Path(output).exists() or output.lower().endswith(_IMAGE_SUFFIXES)

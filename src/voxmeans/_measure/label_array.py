@@ -32,11 +32,15 @@ def checked_labels(labels: ArrayLike) -> Array:
 
 def in_memory(labels: Array, bytes_per_voxel: int, work: str, remedy: str) -> np.ndarray:
     """For work that cannot stream. It is refused before anything is read."""
+    require_room(bytes_per_voxel * labels.size, work, remedy)
+    return loaded(labels, Runner())
+
+
+def require_room(n_bytes: int, work: str, remedy: str) -> None:
     try:
-        require_memory(bytes_per_voxel * labels.size)
+        require_memory(n_bytes)
     except MemoryError as error:
         raise ValueError(f"{work} cannot work block by block: {error}; {remedy}.") from None
-    return loaded(labels, Runner())
 
 
 def _as_integers(name: str, values: np.ndarray) -> np.ndarray:

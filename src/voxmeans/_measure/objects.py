@@ -17,7 +17,7 @@ from voxmeans._measure import pieces
 from voxmeans._measure.label_array import checked_labels, in_memory
 from voxmeans._measure.splitting import parted
 
-_SPLIT_BYTES = 48  # for each voxel
+SPLIT_BYTES = 48  # for each voxel
 _N_BINS = 24
 
 
@@ -128,7 +128,7 @@ def objects(
     grains = None
     if split:
         members = mapped(lambda part: part == label, classes)
-        members = in_memory(members, _SPLIT_BYTES, "split", "crop the labels, or leave out split")
+        members = in_memory(members, SPLIT_BYTES, "split", "crop the labels, or leave out split")
         grains = parted(members.reshape((1, *members.shape)[-3:]), steps, runner.n_workers)
         grains = grains.reshape(members.shape)
     found = pieces.find_pieces(classes, label, values, steps, runner, grains)

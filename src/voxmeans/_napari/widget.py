@@ -15,8 +15,10 @@ from voxmeans._base.choices import FEATURE_NAMES, MAX_CLUSTERS, METHODS
 from voxmeans._model.model import Model
 from voxmeans._napari import layers
 from voxmeans._napari.preview import Preview
-from voxmeans._pipeline.job import segment_in_memory
-from voxmeans._report.table import table
+from voxmeans._pipeline.job import objects_in_memory, segment_in_memory
+from voxmeans._report.table import object_table, table
+
+_MOST_ROWS = 2000
 
 
 class _Cancelled(Exception):
@@ -40,6 +42,7 @@ class SegmentWidget(widgets.Container):
         self._viewer = viewer
         self._progress: _Progress | None = None
         self._model: Model | None = None
+        self._last: tuple[Any, ...] = ()  # the labels, the image's arguments, and how to show more
         self._preview = Preview(viewer)
         self._followed: Labels | None = None
         # A stroke's event comes before its pixels are set, and a fast hand makes many.
@@ -61,6 +64,13 @@ class SegmentWidget(widgets.Container):
         )
         self.method = widgets.ComboBox(label="Method", choices=METHODS)
         self.button = widgets.PushButton(text="Segment")
+        self.label = widgets.SpinBox(min=1, max=MAX_CLUSTERS)
+        self.split = widgets.CheckBox(text="Split")
+        self.objects = widgets.PushButton(text="List the objects of class", enabled=False)
+        self.objects.clicked.connect(self._list_objects)
+        of_objects = widgets.Container(
+            widgets=[self.objects, self.label, self.split], layout="horizontal", labels=False
+        )
         self.status = widgets.Label()
         self.status.native.setWordWrap(True)
         self.status.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
@@ -71,7 +81,7 @@ class SegmentWidget(widgets.Container):
         self.classes.native.setItemDelegate(QStyledItemDelegate())  # magicgui's would round counts
         options = [self.image, self.mask, self.markers, self.n_clusters, self.features, self.method]
         form = widgets.Container(widgets=[*options, self.model_file])
-        parts = [form, self.paint, self.button, self.save, self.status, self.classes]
+        parts = [form, self.paint, self.button, self.save, of_objects, self.status, self.classes]
         super().__init__(widgets=parts, labels=False)
         self.paint.clicked.connect(self._add_markers)
         self.markers.changed.connect(self._follow)
@@ -136,7 +146,9 @@ class SegmentWidget(widgets.Container):
         self._progress.changed.connect(self.status.native.setText)
         self.button.text, self.status.value = "Cancel", "Starting; the first run has to compile."
         options = {"method": self.method.value, "features": self.features.value}
-        show = partial(self._show, image.name, layers.placement(image), layers.unit_of(image))
+        show = partial(
+            self._show, given, image.name, layers.placement(image), layers.unit_of(image)
+        )
         create_worker(
             segment_in_memory,
             given,
@@ -148,22 +160,48 @@ class SegmentWidget(widgets.Container):
         )
 
     def _show(
-        self, name: str, placement: dict[str, Any], unit: str | None, found: tuple[Any, ...]
+        self,
+        given: dict[str, Any],
+        name: str,
+        placement: dict[str, Any],
+        unit: str | None,
+        found: tuple[Any, ...],
     ) -> None:
         labels, model, rows = found
+        self._last = labels, given, partial(self._show_objects, name, placement, unit)
+        self.objects.enabled = True
         k, self._model, self.save.enabled = model.n_clusters, model, True
         self._preview.remove()
         markers = self.markers.value
         colours = layers.colours(k) if markers is None else markers.colormap
         self._viewer.add_labels(labels, name=f"{name} labels", colormap=colours, **placement)
-        headings, cells = table({"classes": rows, "unit": unit})
-        self.classes.value = (cells, range(len(cells)), headings)
-        self.classes.native.resizeColumnsToContents()
+        self._fill(*table({"classes": rows, "unit": unit}))
         self.status.value = f"{k} {'classes' if k > 1 else 'class'} in {name}."
         if model.evidence:
             self.status.value += f" The runner-up is {model.evidence.runner_up}."
         if model.padding:
             self.status.value += " Padding about the image is left out."
+
+    def _list_objects(self) -> None:
+        labels, given, show = self._last
+        self.status.value = "Finding the objects."
+        options = {"image": given["image"], "spacing": given["spacing"], "split": self.split.value}
+        work = partial(objects_in_memory, labels, self.label.value, options)
+        create_worker(work, _connect={"returned": show, "errored": self._fail})
+
+    def _show_objects(
+        self, name: str, placement: dict[str, Any], unit: str | None, found: tuple[Any, ...]
+    ) -> None:
+        labels, columns = found
+        self._viewer.add_labels(labels, name=f"{name} objects", **placement)
+        self._fill(*object_table(columns, unit, _MOST_ROWS))
+        self.status.value = f"{len(columns['label'])} objects."
+        if len(columns["label"]) > _MOST_ROWS:
+            self.status.value += f" The first {_MOST_ROWS} are listed; voxmeans measure lists all."
+
+    def _fill(self, headings: list[str], cells: list[list[str]]) -> None:
+        self.classes.value = (cells, range(len(cells)), headings)
+        self.classes.native.resizeColumnsToContents()
 
     def _fail(self, error: Exception) -> None:
         self.status.value = "Cancelled." if isinstance(error, _Cancelled) else str(error)

@@ -21,7 +21,9 @@ from voxmeans._engine.boxes import Progress, Runner
 from voxmeans._engine.volume import NothingValidError
 from voxmeans._model.derived import Regrouped
 from voxmeans._pipeline import inputs, outcome, records, resources
+from voxmeans._pipeline.delivery import Delivery
 from voxmeans._pipeline.settings import Outputs, Settings
+from voxmeans.io._mesh import check_mesh, is_mesh
 from voxmeans.io._output import writing
 from voxmeans.io._staging import check_output
 
@@ -45,7 +47,7 @@ def run(
         scratch = resources.Scratch(outputs.labels, runner, held)
         scan, guides = inputs.read_with_guides(source, settings)
         notes.update(scan.remarks)
-        _check_formats(scan, outputs)
+        check_outputs(scan, outputs, settings)
         n_axes = scan.data.ndim - bool(scan.channel_axis)
         scan = replace(
             scan, data=scratch.ready(scan.data, n_axes), mask=scratch.ready(scan.mask, n_axes)
@@ -53,30 +55,13 @@ def run(
         guides = {name: scratch.ready(one, n_axes) for name, one in guides.items()}
         frames = list(inputs.frames(scan))
 
-        def write(name: str, values: list[Array]) -> list[Array]:
-            """One array for each frame."""
-            stored, remark = held.enter_context(
-                writing(
-                    getattr(outputs, name),
-                    values[0] if scan.time_axis is None else stacked(values),
-                    scan,
-                    runner,
-                    channel_axis=-1 if values[0].ndim > len(scan.spatial_shape) else None,
-                    labels=name in ("labels", "binary"),
-                    overwrite=overwrite,
-                    resume=origin,
-                )
-            )
-            notes.add(remark)
-            return [stored] if scan.time_axis is None else list(stored)
-
+        write = writer(outputs, scan, runner, held, notes, overwrite, origin)
         model, labels = _labelled(frames, guides, settings, model, progress)
-        if settings.binary_class not in (None, *model._labels):
-            raise ValueError(
-                f"There is no class {settings.binary_class}: {source} has {model._labels}."
-            )
         labels = write("labels", labels)
-        rows = _measured(frames, labels, model, settings, progress, scan.time_axis is not None)
+        rows = measured(frames, labels, model, settings, runner, scan)
+        delivery = Delivery(frames, labels, settings, runner)
+        of_objects = delivery.measure(rows)
+        delivery.write_images(outputs, write)
         others = [
             _other_images(*pair, guides.get("priors"), model, settings, outputs, progress)
             for pair in zip(frames, labels, strict=True)
@@ -90,11 +75,13 @@ def run(
             settings.command, settings.described(), source, outputs.labels, scan
         )
         result |= outcome.of_model(model) | {"notes": sorted(filter(None, notes)), "classes": rows}
+        result |= of_objects
         if (settings.model or settings.joint or len(frames) > 1) and scan.mask is None:
             result["padding"] = model.padding_of(frames[0].data, channel_axis=scan.channel_axis)
         before_writing()
         held.enter_context(together())
         write_tables([result])
+        delivery.write_others(outputs, overwrite=overwrite)
         if outputs.model:
             model.save(outputs.model, overwrite=overwrite)
         outcome.draw(
@@ -107,6 +94,36 @@ def run(
             overwrite=overwrite,
         )
     return result
+
+
+def writer(
+    outputs: Outputs,
+    like: io.Scan,
+    runner: Runner,
+    held: ExitStack,
+    notes: set[str | None],
+    overwrite: bool,
+    origin: Any,
+) -> Callable[[str, list[Array]], list[Array]]:
+    """A function that writes an output from an array for each frame. `held` gives it its name."""
+
+    def write(name: str, values: list[Array]) -> list[Array]:
+        stored, remark = held.enter_context(
+            writing(
+                getattr(outputs, name),
+                values[0] if like.time_axis is None else stacked(values),
+                like,
+                runner,
+                channel_axis=-1 if values[0].ndim > len(like.spatial_shape) else None,
+                labels=name in ("labels", "binary", "object_labels"),
+                overwrite=overwrite,
+                resume=origin,
+            )
+        )
+        notes.add(remark)
+        return [stored] if like.time_axis is None else list(stored)
+
+    return write
 
 
 def segment_in_memory(
@@ -123,6 +140,13 @@ def segment_in_memory(
         labels, **measured, model=model, find_sample=given["mask"] is None, progress=progress
     )
     return labels, model, rows
+
+
+def objects_in_memory(
+    labels: np.ndarray, label: int, options: dict[str, Any]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    found = voxmeans.objects(labels, label, **options)
+    return found.labels, found.table
 
 
 def fit_jointly(
@@ -175,29 +199,31 @@ def _merged_and_named(
     return model.named(names) if names and not is_named else model, labels
 
 
-def _measured(
+def measured(
     frames: list[io.Scan],
     labels: list[Array],
-    model: voxmeans.Model,
+    model: voxmeans.Model | None,
     settings: Settings,
-    progress: Progress | None,
-    is_series: bool,
+    runner: Runner,
+    scan: io.Scan,
+    *,
+    has_image: bool = True,
 ) -> list[dict[str, Any]]:
     rows = []
     for number, (frame, own) in enumerate(zip(frames, labels, strict=True)):
-        measured = voxmeans.measure(
+        found = voxmeans.measure(
             own,
-            frame.data,
+            frame.data if has_image else None,
             spacing=frame.spacing,
             thickness=frame.thickness,
             slice_axis=outcome.slice_axis(frame),
             model=model,
             find_sample=not (settings.mask or inputs.is_clinical(frame)),
             channel_axis=frame.channel_axis,
-            workers=settings.workers,
-            progress=progress,
+            workers=runner.workers,
+            progress=runner.progress,
         )
-        rows += [({"frame": number} if is_series else {}) | row for row in measured]
+        rows += [({} if scan.time_axis is None else {"frame": number}) | row for row in found]
     if not rows:
         raise NothingValidError
     return rows
@@ -239,8 +265,6 @@ def _other_images(
     has_background = "blur" in model.estimates and choices.has_background(
         model.method, model.features
     )
-    if outputs.binary:
-        images["binary"] = mapped(partial(np.equal, settings.binary_class), labels)
     if outputs.mean_colors:
         images["mean_colors"] = voxmeans.mean_colors(
             labels, frame.data, channel_axis=frame.channel_axis, workers=settings.workers
@@ -254,18 +278,24 @@ def _other_images(
     return images
 
 
-def _check_formats(scan: io.Scan, outputs: Outputs) -> None:
-    """Refuse an output that cannot hold its result before any time is spent."""
+def check_outputs(
+    scan: io.Scan, outputs: Outputs, settings: Settings, *, writes_labels: bool = True
+) -> None:
+    """Refuse an output that cannot be made, or cannot hold its result, before any time is spent."""
+    settings.structure.check(scan)
     grid = scan.data.shape[:-1] if scan.channel_axis else scan.data.shape
     for path, shape, dtype in (
-        (outputs.labels, grid, np.uint8),
+        (outputs.labels if writes_labels else None, grid, np.uint8),
         (outputs.binary, grid, np.uint8),
+        (outputs.object_labels, grid, np.uint8),
         (outputs.mean_colors, scan.data.shape, scan.data.dtype),
         (outputs.probabilities, (*grid, 2), np.float32),
         (outputs.fractions, (*grid, 2), np.float32),
         (outputs.corrected, scan.data.shape, np.float32),
         (outputs.shading_field, scan.data.shape, np.float32),
     ):
-        if path:
+        if path and path == outputs.binary and is_mesh(path):
+            check_mesh(path, scan)
+        elif path:
             axis = -1 if len(shape) > len(grid) else None
             io.check_writable(path, shape, dtype, channel_axis=axis, labels=False, overwrite=True)

@@ -13,6 +13,7 @@ _AS_FLAGS = {
     "channel_axis": "--channel-axis",
     'mask="sample"': "--mask sample",
     "n_clusters": "-k",
+    "pass thickness=False": "pass --no-thickness",
     "crop.": "--crop.",
     "priors.": "--priors.",
     "center.": "--center.",

@@ -1,5 +1,6 @@
 """The result of a segmentation as one document, and the pictures that are drawn from it."""
 
+import itertools
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import voxmeans
 from voxmeans import io
 from voxmeans._model.file import fingerprint
+from voxmeans._pipeline.inputs import is_clinical
 
 Result = dict[str, Any]
 
@@ -23,6 +25,8 @@ _OF_THE_MODEL = (
     "estimates",
     "padding",
 )
+OF_NO_MODEL: Result = dict.fromkeys(("method", "description", "evidence", "padding"))
+OF_NO_MODEL |= {"features": (), "estimates": {}}
 
 
 def of_run(
@@ -37,6 +41,7 @@ def of_run(
         "spacing": scan.spacing,
         "unit": scan.unit,
         "axes": scan.axes,
+        "orientation": _orientation(scan),
         "shape": scan.data.shape,
         "slice_axis": slice_axis(scan),
     }
@@ -49,6 +54,21 @@ def of_model(model: voxmeans.Model) -> Result:
         "evidence": model.evidence and asdict(model.evidence),
         "grid": model.grid and asdict(model.grid),
     }
+
+
+def _orientation(scan: io.Scan) -> str | None:
+    """For a medical scan, the side of the patient that each axis runs to, such as "RAS"."""
+    if scan.affine is None or not (
+        scan.qform_code or scan.axis_order == "xyz" or is_clinical(scan)
+    ):
+        return None
+    columns = scan.affine[:3, : len(scan.spatial_shape)].T
+    cosines = columns / np.linalg.norm(columns, axis=1, keepdims=True)
+    orders = itertools.permutations(range(3), len(columns))
+    nearest = max(orders, key=lambda order: np.abs(cosines[range(len(order)), order]).sum())
+    return "".join(
+        ("RAS" if one[n] > 0 else "LPI")[n] for one, n in zip(columns, nearest, strict=True)
+    )
 
 
 def slice_axis(scan: io.Scan) -> int:

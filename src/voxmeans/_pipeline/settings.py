@@ -9,6 +9,7 @@ from voxmeans._engine.axes import ChannelAxis
 from voxmeans._engine.boxes import Workers
 from voxmeans._fit.segment import DEFAULTS
 from voxmeans._pipeline.messages import UsageError
+from voxmeans._pipeline.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -16,15 +17,17 @@ class Outputs:
     """The files that are written for one input; None is not wanted."""
 
     labels: Path
-    model: Path | None
-    mean_colors: Path | None
-    probabilities: Path | None
-    fractions: Path | None
-    corrected: Path | None
-    shading_field: Path | None
-    binary: Path | None
-    report: Path | None
-    preview: Path | None
+    model: Path | None = None
+    mean_colors: Path | None = None
+    probabilities: Path | None = None
+    fractions: Path | None = None
+    corrected: Path | None = None
+    shading_field: Path | None = None
+    binary: Path | None = None
+    report: Path | None = None
+    preview: Path | None = None
+    objects: Path | None = None
+    object_labels: Path | None = None
 
     @property
     def paths(self) -> list[Path]:
@@ -38,24 +41,25 @@ class Outputs:
 
 @dataclass(frozen=True)
 class Settings:
-    fit_options: dict[str, Any]
-    read_options: dict[str, Any]
+    command: str = field(compare=False)
     mask: Path | str | None
+    crop: tuple[slice, ...] | None
     spacing: tuple[float, ...] | None
     unit: str | None
-    channel_axis: ChannelAxis
-    model: Path | None
-    joint: bool
-    markers: Path | None
-    priors: tuple[Path, ...]
-    channels: tuple[Path, ...]
-    channel: int | None
-    crop: tuple[slice, ...] | None
-    merge: tuple[tuple[int, ...], ...]
-    names: tuple[str, ...] | None
     binary_class: int | None
+    structure: Structure
     workers: Workers
-    command: str = field(compare=False)
+    fit_options: dict[str, Any] = field(default_factory=dict)
+    read_options: dict[str, Any] = field(default_factory=dict)
+    channel_axis: ChannelAxis = "auto"
+    model: Path | None = None
+    joint: bool = False
+    markers: Path | None = None
+    priors: tuple[Path, ...] = ()
+    channels: tuple[Path, ...] = ()
+    channel: int | None = None
+    merge: tuple[tuple[int, ...], ...] = ()
+    names: tuple[str, ...] | None = None
 
     @property
     def mask_file(self) -> Path | None:
@@ -72,6 +76,22 @@ class Settings:
         names = {"names": self.names} if self.names and not self.merge else {}
         return ({"same_units": False} if self.channels else {}) | self.fit_options | names
 
+    def of_the_input(self) -> dict[str, Any]:
+        """What `measure` has too."""
+        asked = self.structure
+        return {
+            "mask": self.mask and str(self.mask),
+            "spacing": self.spacing,
+            "unit": self.unit,
+            "crop": self.crop and [f"{part.start}:{part.stop or ''}" for part in self.crop],
+            **(
+                {"objects": asked.label, "split": asked.split, "min_size": asked.min_size}
+                if asked.label
+                else {}
+            ),
+            **({"morphometry": True, "thickness": asked.thickness} if asked.morphometry else {}),
+        }
+
     def described(self) -> dict[str, Any]:
         """All that decides the labels, with the defaults spelt out."""
         elsewhere = ("mask", "spacing", "unit", "channel_axis", "workers", "progress")
@@ -80,17 +100,14 @@ class Settings:
         return (
             fitting
             | self.read_options
+            | self.of_the_input()
             | {
-                "mask": self.mask and str(self.mask),
-                "spacing": self.spacing,
-                "unit": self.unit,
                 "channel_axis": self.channel_axis,
                 "joint": self.joint,
                 "markers": self.markers and str(self.markers),
                 "priors": list(map(str, self.priors)) or None,
                 "channels": list(map(str, self.channels)) or None,
                 "channel": self.channel,
-                "crop": self.crop and [(part.start, part.stop) for part in self.crop],
                 "merge": self.merge or None,
                 "names": self.names,
             }

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from voxmeans._base.atomic import atomic_path
 
 Row = dict[str, Any]
 
+_ROWS_AT_ONCE = 4096
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -19,7 +22,7 @@ def class_rows(results: Iterable[Row]) -> Iterator[Row]:
         for row in result.get("classes", ()):
             flat = {"input": result["input"]}
             for key, value in row.items():
-                if key != "profile":
+                if key != "profile" and not key.endswith("distribution"):
                     channels = enumerate(value, start=1) if isinstance(value, list) else ()
                     flat |= {f"{key}_{n}": one for n, one in channels} or {key: value}
             settings = json.dumps(result["settings"])
@@ -54,6 +57,22 @@ def write_csv(path: Path, rows: Iterable[Row], *, overwrite: bool) -> None:
     )
     with atomic_path(path, overwrite=overwrite or loses_nothing) as temporary:
         temporary.write_bytes(content)
+
+
+def write_columns(path: Path, frames: list[dict[str, np.ndarray]], *, overwrite: bool) -> None:
+    """Tables of numbers, one for each time frame, a few thousand rows at a time."""
+    is_series = len(frames) > 1
+    with (
+        atomic_path(path, overwrite=overwrite) as temporary,
+        temporary.open("w", newline="") as file,
+    ):
+        csv.writer(file).writerow(["frame"] * is_series + list(frames[0]))
+        for number, table in enumerate(frames):
+            fields = ("%.8g" if one.dtype.kind == "f" else "%d" for one in table.values())
+            line = f"{number}," * is_series + ",".join(fields) + "\r\n"
+            for first in range(0, len(table["label"]), _ROWS_AT_ONCE):
+                parts = (one[first : first + _ROWS_AT_ONCE].tolist() for one in table.values())
+                file.writelines(line % row for row in zip(*parts, strict=True))
 
 
 def is_ours(path: Path) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from voxmeans._base.units import factor, suited
 from voxmeans._report.axis import Axis
 from voxmeans._report.shown_slices import Stack, window
 from voxmeans._report.table import Row
@@ -87,7 +88,9 @@ def scores(evidence: dict[str, Any]) -> Scores:
     x = Axis("Number of classes, k", -0.5, len(shown) - 0.5, *_ACROSS)
     if evidence["criterion"] != "silhouette":
         top = min(max([1.5, *shown.values()]), _HIGHEST_VALLEY)
-        y = Axis("Valley score" if evidence["criterion"] == "valley" else "Odds", 0, top, *_UP)
+        y = Axis(
+            "How clear the peak is" if evidence["criterion"] == "valley" else "Odds", 0, top, *_UP
+        )
     else:
         y = Axis("Silhouette", min(0, *shown.values()), 1, *_UP)
     return Scores(x, y, [Bar(k, shown[k], float(x.at(place))) for place, k in enumerate(shown)])
@@ -124,6 +127,45 @@ def size_curve(curve: dict[str, Any]) -> SizeChart:
     x = Axis("Pixels along a side", 0, max(curve["sizes"]), *_ACROSS, is_whole=True)
     y = Axis("Misfit of held-out views", 0, 1.1 * max(curve["scores"]) or 1, *_UP)
     return SizeChart(x, y, _path(x.at(curve["sizes"]), y.at(curve["scores"])))
+
+
+@dataclass(frozen=True)
+class Distribution:
+    x: Axis
+    y: Axis
+    outlines: dict[int, str]  # by label
+
+
+def sizes(found: dict[str, Any], unit: str | None) -> Distribution:
+    return _distribution({0: found}, "Equivalent diameter", unit)
+
+
+def thicknesses(rows: list[Row], unit: str | None) -> Distribution | None:
+    key = "thickness_distribution"
+    found = {row["label"]: row.get(f"sample_{key}", row.get(key)) for row in _largest(rows)}
+    found = {label: one for label, one in found.items() if one}
+    return _distribution(found, "Local thickness", unit) if found else None
+
+
+def _distribution(by_label: dict[int, Any], title: str, unit: str | None) -> Distribution:
+    top = max(one["edges"][-1] for one in by_label.values())
+    shown = suited(top, unit)
+    scale = factor(unit, shown)
+    x = Axis(f"{title} ({shown})" if unit else title, 0, top * scale, *_ACROSS)
+    y = Axis(
+        "Share of the volume (%)",
+        0,
+        105 * max(max(one["fractions"]) for one in by_label.values()),
+        *_UP,
+    )
+    outlines = {
+        label: _path(
+            x.at(np.repeat(one["edges"], 2) * scale),
+            y.at(100 * np.pad(np.repeat(one["fractions"], 2), 1)),
+        )
+        for label, one in by_label.items()
+    }
+    return Distribution(x, y, outlines)
 
 
 def _largest(rows: list[Row]) -> list[Row]:

@@ -1,7 +1,6 @@
-"""The pictures of a page, as data URLs within a budget of bytes."""
+"""The small pictures of a page, as data URLs."""
 
 import base64
-import math
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -10,37 +9,9 @@ from PIL import Image
 
 from voxmeans._report.shown_slices import Stack, window
 
-# The rest of the 10 MB is for the shading, the charts and the text, which have their own bounds.
-_SLICE_BYTES = 8_000_000
-# These two bound the time.
-_MAX_SLICES = 256
-_MAX_PIXELS = 32_000_000
-_IMAGE_SIDE, _SLICE_SIDE, _FIELD_SIDE = 1024, 640, 256
-# Smaller slices are magnified on the page, where JPEG's blocks would show.
-_MAX_LOSSLESS_PIXELS = 320**2
+_FIELD_SIDE = 256
 _SINOGRAM_SIZE = (640, 360)
 _SHADING_COLOURS = ((33, 102, 172), (247, 247, 247), (178, 24, 43))
-
-
-@dataclass(frozen=True)
-class Slice:
-    index: int
-    image: str
-    labels: str
-
-    @property
-    def n_bytes(self) -> int:
-        return len(self.image) + len(self.labels)
-
-
-@dataclass(frozen=True)
-class Slices:
-    """Every `step`-th slice, with the middle one among them."""
-
-    shown: list[Slice]
-    step: int
-    size: tuple[int, int]
-    is_lossless: bool
 
 
 @dataclass(frozen=True)
@@ -50,28 +21,6 @@ class Shading:
     pictures: dict[int, str]
     limit: float
     colours = _SHADING_COLOURS
-
-
-def slices(stack: Stack) -> Slices:
-    size = stack.size_within(_IMAGE_SIDE if stack.n_slices == 1 else _SLICE_SIDE)
-    is_lossless = math.prod(size) <= _MAX_LOSSLESS_PIXELS
-
-    def encode(index: int, image: Image.Image, labels: Image.Image) -> Slice:
-        return Slice(index, _data_url(image, is_lossless), _data_url(labels))
-
-    middle = encode(stack.middle, *next(stack.pictures([stack.middle], size)))
-    count = min(_MAX_SLICES, _MAX_PIXELS / math.prod(size), 0.9 * _SLICE_BYTES / middle.n_bytes)
-    step = math.ceil(stack.n_slices / max(count, 1))
-    shown = [middle]
-    indices = range(stack.middle % step, stack.n_slices, step)
-    for index, both in zip(indices, stack.pictures(indices, size), strict=True):
-        if index != middle.index and (index - middle.index) % step == 0:
-            shown.append(encode(index, *both))
-        # The middle slice was only a guess at the cost of the others.
-        while len(shown) > 1 and sum(one.n_bytes for one in shown) > _SLICE_BYTES:
-            step *= 2
-            shown = [one for one in shown if (one.index - middle.index) % step == 0]
-    return Slices(sorted(shown, key=lambda one: one.index), step, size, is_lossless)
 
 
 def shading(stack: Stack, field: np.ndarray) -> Shading:
@@ -98,8 +47,6 @@ def sinogram(views: np.ndarray) -> str:
     return _data_url(Image.fromarray(grey).resize(_SINOGRAM_SIZE, Image.Resampling.BOX))
 
 
-def _data_url(picture: Image.Image, is_lossless: bool = True) -> str:
-    kind = "png" if is_lossless else "jpeg"
-    options = {"compress_level": 3} if is_lossless else {"quality": 88, "subsampling": 0}
-    picture.save(encoded := BytesIO(), kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}"
+def _data_url(picture: Image.Image) -> str:
+    picture.save(encoded := BytesIO(), "png", compress_level=3)
+    return f"data:image/png;base64,{base64.b64encode(encoded.getvalue()).decode()}"

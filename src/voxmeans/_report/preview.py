@@ -1,6 +1,7 @@
 """The preview: a PNG of the middle slice beside its labels."""
 
 import math
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ def write_preview(
 
     sheet = Image.new("RGB", (width, height), "white")
     draw = ImageDraw.Draw(sheet)
-    ((image_picture, label_picture),) = stack.pictures([stack.middle], size)
+    image_picture, label_picture = stack.pictures(size)
     panes = (
         (_title(result, stack), image_picture),
         (
@@ -48,6 +49,19 @@ def write_preview(
             title = "..." + title[4:]
         draw.text((left, _MARGIN), title, _INK, font)
         sheet.paste(picture.convert("RGB"), (left, pane_top))
+        marks = stack.planes[0].marks
+        for mark, x, anchor in zip(
+            marks, (left + 6, left + size[0] - 6), ("lm", "rm"), strict=False
+        ):
+            draw.text(
+                (x, pane_top + size[1] // 2),
+                mark,
+                "white",
+                font,
+                anchor,
+                stroke_width=2,
+                stroke_fill="black",
+            )
     for place, (colour, text) in enumerate(entries):
         line, column = divmod(place, per_line)
         left, top = _MARGIN + column * entry_width, legend_top + line * _LINE
@@ -58,8 +72,13 @@ def write_preview(
 
 
 def _ascii(text: str) -> str:
-    """Pillow's own font has little else."""
-    return text.encode("unicode_escape").decode()
+    """Pillow's own font has little else, so accents are dropped and other letters spelt out."""
+    letters = unicodedata.normalize("NFKD", text)
+    return (
+        "".join(one for one in letters if not unicodedata.combining(one))
+        .encode("unicode_escape")
+        .decode()
+    )
 
 
 def _title(result: Result, stack: Stack) -> str:

@@ -1,7 +1,7 @@
 """An image and its labels as upright slices, read only where they are shown."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
@@ -9,11 +9,11 @@ from PIL import Image
 from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.arrays.passes import gather
 from voxmeans._engine.boxes import Runner, cube_within
+from voxmeans._report.planes import planes_of
 from voxmeans._report.table import Result
 from voxmeans.io import palette
 
 MAX_AVERAGED_CHANNELS = 16
-_HELD_BYTES = 128 << 20
 _SAMPLE_SIZE = 400_000
 _WINDOW_PERCENTILES = (0.5, 99.5)
 # Stands in for values that are not finite, and leaves room to add and subtract.
@@ -24,7 +24,9 @@ class Stack:
     """Slices for the screen, with a sample of the segmented pixels that sets their window."""
 
     def __init__(self, result: Result, image: Array, labels: Array) -> None:
-        self._ndim, self._slice_axis = labels.ndim, result["slice_axis"]
+        self._ndim = labels.ndim
+        self.planes = planes_of(labels.ndim, result["slice_axis"], result.get("orientation"))
+        self.volume, self.volume_labels = self._stored(image), self._stored(labels)[..., 0]
         self.labels = self.upright(labels)[..., 0]
         self.image = self.upright(image)
         self.n_slices, self.height, self.width = self.labels.shape
@@ -33,10 +35,9 @@ class Stack:
         self.is_rgb = self.n_channels == 3
         self.colours = palette(result["n_clusters"])
 
-        spacing = result["spacing"] or (1.0, 1.0, 1.0)
-        down, across = spacing[1::-1] if self._slice_axis == 2 else spacing[-2:]
-        self.extent = self.width * across
-        self.aspect = self.extent / (self.height * down)
+        self.spacing = (1.0, 1.0, 1.0, *(result["spacing"] or ()))[-3:]
+        _, down, across = (self.spacing[axis] for axis in self.planes[0].axes)
+        self.aspect = self.width * across / (self.height * down)
 
         self._places = _sample_places(self.labels.shape)
         sampled = gather(self.labels, self._places, Runner())
@@ -47,16 +48,20 @@ class Stack:
 
     def upright(self, array: Array) -> Array:
         """A (slice, down, across, channel) view of an array on the image's grid."""
+        plane = self.planes[0]
+        down, across = (np.s_[:: -1 if is_flipped else 1] for is_flipped in plane.flips)
+        return self._stored(array).transpose((*plane.axes, 3))[:, down, across]
+
+    def _stored(self, array: Array) -> Array:
+        """With three axes in their stored order, and then a few channels."""
         if array.ndim == self._ndim:
             array = array[..., np.newaxis]
         array = array[..., :: math.ceil(array.shape[-1] / MAX_AVERAGED_CHANNELS)]
-        if self._ndim == 2:
-            return array[np.newaxis]
-        return array.swapaxes(0, 2)[:, ::-1] if self._slice_axis == 2 else array
+        return array[np.newaxis] if self._ndim == 2 else array
 
     def sample(self, array: np.ndarray) -> np.ndarray:
         """The (n, channel) values of an upright array where `sample_labels` were taken."""
-        return _floats(gather(array, self._places, Runner())[self._is_segmented])
+        return as_floats(gather(array, self._places, Runner())[self._is_segmented])
 
     def size_within(self, side: int) -> tuple[int, int]:
         """The width and height of a slice that is shrunk, if need be, to `side` pixels."""
@@ -68,40 +73,21 @@ class Stack:
         fitted = min(width, height * self.aspect)
         return max(1, round(fitted)), max(1, round(fitted / self.aspect))
 
-    def pictures(
-        self, indices: Sequence[int], size: tuple[int, int]
-    ) -> Iterator[tuple[Image.Image, Image.Image]]:
-        """The image and the labels of each of these slices."""
-        step = max(
-            _HELD_BYTES // (math.prod(size) * self.image.shape[-1] * self.image.dtype.itemsize), 1
-        )
-        for first in range(0, len(indices), step):
-            images, labels = (
-                shrunk(one, indices[first : first + step], size)
-                for one in (self.image, self.labels)
-            )
-            yield from zip(
-                map(self._image_picture, images), map(self._label_picture, labels), strict=True
-            )
+    def pictures(self, size: tuple[int, int]) -> tuple[Image.Image, Image.Image]:
+        """The image and the labels of the middle slice."""
+        image, labels = (shrunk(one, [self.middle], size)[0] for one in (self.image, self.labels))
+        return self._image_picture(image), Image.fromarray(self.colours[labels])
 
     def _image_picture(self, plane: np.ndarray) -> Image.Image:
-        values = _floats(plane)
+        values = as_floats(plane)
         shown = values if self.is_rgb else values.mean(axis=-1)
         return Image.fromarray(_levels(shown, *self.window))
-
-    def _label_picture(self, labels: np.ndarray) -> Image.Image:
-        """Label 0 is black, and transparent in a PNG."""
-        if len(self.colours) > 256:
-            picture = Image.fromarray(self.colours[labels])
-            picture.info["transparency"] = (0, 0, 0)
-            return picture
-        return _indexed(labels.astype(np.uint8), self.colours)
 
     def field_picture(
         self, field: np.ndarray, index: int, size: tuple[int, int], limit: float, ramp: np.ndarray
     ) -> Image.Image:
         """An upright field from `-limit` to `limit` in 256 colours; transparent at label 0."""
-        levels = _levels(_floats(shrunk(field, [index], size)[0]).mean(axis=-1), -limit, limit)
+        levels = _levels(as_floats(shrunk(field, [index], size)[0]).mean(axis=-1), -limit, limit)
         return _indexed(levels.clip(1) * (shrunk(self.labels, [index], size)[0] > 0), ramp)
 
 
@@ -132,7 +118,7 @@ def window(values: np.ndarray) -> tuple[float, float]:
     return float(low - margin), float(high + margin)
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
+def as_floats(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values.astype(np.float64), copy=False, nan=-_HUGE).clip(-_HUGE, _HUGE)
 
 

@@ -34,8 +34,62 @@ def table(result: Result) -> tuple[list[str], list[list[str]]]:
         ("mean", "Mean", number),
         ("std", "Std", number),
     ]
-    measured = {key for row in rows for key, value in row.items() if value is not None}
-    measured |= {"label", "count", "fraction"}
+    return _cells(columns, rows, {"label", "count", "fraction"})
+
+
+def shape_table(result: Result) -> tuple[list[str], list[list[str]]]:
+    """The morphometry, inside the specimen's outline if there is one. It has no rows if none."""
+    rows = [
+        row
+        | {
+            key.removeprefix("sample_"): one
+            for key, one in row.items()
+            if key.startswith("sample_")
+        }
+        for row in result["classes"]
+        if "euler" in row
+    ]
+    unit, ndim = result["unit"], len(rows[0]["connected_fraction"]) if rows else 3
+    columns: list[Column] = [
+        ("frame", "Frame", str),
+        ("label", "Label", str),
+        ("name", "Name", str),
+        ("open_fraction", "Open", percent),
+        ("closed_fraction", "Closed", percent),
+        ("n_objects", "Objects", str),
+        ("euler", "Euler", str),
+        size_column("surface", "Surface" if ndim == 3 else "Perimeter", ndim - 1, rows, unit),
+        ("specific_surface", f"Specific (1/{unit})" if unit else "Specific", number),
+        size_column("thickness", "Thickness", 1, rows, unit),
+    ]
+    return _cells(columns, rows, set())
+
+
+def object_table(
+    columns: dict[str, Any], unit: str | None, most: int
+) -> tuple[list[str], list[list[str]]]:
+    """The main columns, for the first objects."""
+    rows = [
+        dict(zip(columns, one, strict=True))
+        for one in zip(*(c[:most].tolist() for c in columns.values()), strict=True)
+    ]
+    shown: list[Column] = [
+        ("label", "Object", str),
+        ("count", "Count", str),
+        size_column("area", "Area", 2, rows, unit),
+        size_column("volume", "Volume", 3, rows, unit),
+        size_column("equivalent_diameter", "Diameter", 1, rows, unit),
+        ("sphericity", "Sphericity", "{:.2f}".format),
+        ("mean", "Mean", number),
+        ("touches_border", "At the border", lambda is_cut: "yes" if is_cut else "no"),
+    ]
+    return _cells(shown, rows, {"label"})
+
+
+def _cells(
+    columns: list[Column], rows: list[Row], always: set[str]
+) -> tuple[list[str], list[list[str]]]:
+    measured = always | {key for row in rows for key, value in row.items() if value is not None}
     shown = [column for column in columns if column[0] in measured]
     return [heading for _, heading, _ in shown], [
         ["-" if row.get(key) is None else text(row[key]) for key, _, text in shown] for row in rows
