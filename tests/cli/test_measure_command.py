@@ -59,7 +59,9 @@ def test_a_mesh_is_closed_and_in_world_units(run, monkeypatch, rng, affine):
     labels = LABELS.copy()
     labels[:4] = rng.integers(1, 3, labels[:4].shape)  # every kind of cube, and the volume's faces
     io.write(
-        "a.tif", labels, like=io.Scan(labels, (2, 2, 2), "mm", affine=affine, axis_order="zyx")
+        "a.tif",
+        labels,
+        like=io.Scan(labels, (2, 2, 2), "mm", affine=affine, qform_code=1, axis_order="zyx"),
     )
     run("measure a.tif --save-class 2 a.stl")
     mesh = trimesh.load("a.stl")
@@ -95,3 +97,12 @@ def test_the_choice_of_k_and_the_porosity_are_put_in_words(run):
     assert all(words in printed for words in ("clear peak(s)", "add -k ", "The porosity is "))
     run("segment core.tif -o b.tif --model m.json --report r.html")
     assert "fitted on another scan" in Path("r.html").read_text("utf-8")
+
+
+def test_a_binary_mask_has_two_classes_and_may_be_masked(run):
+    io.write("bone.tif", 255 * np.uint8(BALLS))
+    io.write("mask.tif", np.broadcast_to(X < 25, BALLS.shape))
+    flags = "--mask mask.tif --morphometry --report r.html --json"
+    bone, marrow = json.loads(run(f"measure bone.tif {flags}").out)["classes"]
+    assert (bone["label"], marrow["label"], bone["closed_fraction"]) == (255, 0, 0)
+    assert bone["fraction"] == pytest.approx(BALLS[..., :25].mean())

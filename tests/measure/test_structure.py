@@ -175,3 +175,17 @@ def test_what_cannot_stream_is_refused_before_it_is_read():
         voxmeans.morphometry(vast)
     with pytest.raises(ValueError, match="leave out split"):
         voxmeans.objects(vast, 1, split=True)
+
+
+def test_a_specimens_wall_is_no_surface_of_its_pores():
+    z, y, x = np.ogrid[-20:20, -50:50, -50:50]
+    pores, _ = voxmeans.morphometry(1 + ((y * y + x * x < 1600) & (z * z + y * y + x * x > 64)))
+    assert pores["sample_surface"] == pytest.approx(256 * np.pi, rel=0.03)
+    assert (pores["sample_n_objects"], pores["sample_connected_fraction"]) == (1, [0, 0, 0])
+
+
+def test_split_does_not_depend_on_a_distant_object():
+    y, x = np.ogrid[:140, :220]
+    discs = [(20 + 19 * a, 20 + 19 * b, 10) for a, b in np.ndindex(3, 3)] + [(70, 150, 60)]
+    members = np.any([np.hypot(y - a, x - b) < r for a, b, r in discs], axis=0)
+    assert len(voxmeans.objects(members, 1, split=True)) == 10

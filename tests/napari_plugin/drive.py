@@ -106,7 +106,7 @@ if sys.argv[2:]:
 assert press().startswith("2 classes")
 painted = viewer.layers["a labels"].data
 assert "preview" not in viewer.layers
-widget.label.value = 2
+widget.of_class.value = 2
 widget.objects.native.click()
 while widget.status.value == "Finding the objects.":
     QApplication.processEvents()

@@ -11,6 +11,7 @@ from voxmeans._cli import display, flags
 @click.command()
 @click.argument("labels", type=flags.FILE)
 @click.option("--image", type=flags.FILE, help="The scan, for mean values and for the pictures.")
+@click.option("--zero-is-a-class", is_flag=True, help="Count label 0 too, as in a binary mask.")
 @flags.mask_option
 @flags.crop
 @flags.spacing_options
@@ -26,7 +27,7 @@ from voxmeans._cli import display, flags
 def measure(context: click.Context, /, labels: Path, image: Path | None, **values: Any) -> None:
     """Print the size of each class in LABELS, and optionally its objects and its morphometry.
 
-    Label 0 is not segmented. Sizes follow the file's spacing.
+    Label 0 is not segmented, but in a binary mask it is a class. Sizes follow the file's spacing.
     """
     if values["mask"] == "sample":
         raise click.UsageError('The specimen is found anyway, as "In sample"; leave out --mask.')

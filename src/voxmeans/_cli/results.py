@@ -8,8 +8,6 @@ from voxmeans._cli.display import print_table, printable
 from voxmeans._report import wording
 from voxmeans._report.table import count_classes, grid, shape_table, table
 
-_GUIDES = ("markers", "thresholds", "priors")
-
 
 def print_result(result: dict[str, Any]) -> None:
     click.echo(printable(grid(result)))
@@ -32,7 +30,7 @@ def print_result(result: dict[str, Any]) -> None:
 
 def _print_fit(result: dict[str, Any]) -> None:
     k, features = count_classes(result), ", ".join(result["features"])
-    way = next((name for name in _GUIDES if result["settings"].get(name)), result["method"])
+    way = wording.way(result)
     click.echo(f"{k} {'classes' if k > 1 else 'class'} by {way} on {features}")
     click.echo(result["description"])
     if choice := wording.choice_of_k(result):

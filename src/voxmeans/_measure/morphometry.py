@@ -1,24 +1,32 @@
 """The shape of each class as a whole: its connections, surface and thickness."""
 
 import math
-from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from voxmeans._engine.arrays.kinds import Array
-from voxmeans._engine.boxes import Progress, Runner, Workers, one_blas_thread, whole_box
+from voxmeans._engine.arrays.recipe import Recipe
+from voxmeans._engine.boxes import (
+    Box,
+    Progress,
+    Runner,
+    Workers,
+    block_shape,
+    in_three_axes,
+    one_blas_thread,
+)
 from voxmeans._engine.volume import check_spacing
 from voxmeans._measure import pieces
 from voxmeans._measure.class_table import Row, measure
 from voxmeans._measure.label_array import checked_labels, in_memory
 from voxmeans._measure.thickness import BYTES_PER_VOXEL, local_thickness
-from voxmeans._region.outline import find_outline
+from voxmeans._region.outline import Outline, find_outline
 
 MAX_CLASSES = 64
 
 _N_BINS = 24
+_AMOUNTS = ("fraction", "open_fraction", "closed_fraction", "n_objects", "surface")
 
 
 @one_blas_thread
@@ -26,6 +34,7 @@ def morphometry(
     labels: ArrayLike,
     *,
     spacing: ArrayLike | None = None,
+    zero: str = "auto",
     thickness: bool = True,
     find_sample: bool = True,
     workers: Workers = None,
@@ -33,14 +42,15 @@ def morphometry(
 ) -> list[Row]:
     """Measure the structure of each class. Diagonal neighbours touch.
 
-    Label 0 is outside the specimen. But where no two classes touch, as in a binary mask, it is
-    their ground: they then have a surface against it, and it does not open them.
-
     Parameters
     ----------
     labels : ([z,] y, x) array_like of int
     spacing : sequence of float, optional
         Lengths, areas and volumes are in its unit.
+    zero : {"auto", "outside", "ground"}
+        What label 0 is. The outside opens what reaches it, and adds no surface. A ground does the
+        opposite, and counts in the volume of the two densities. "auto" takes it for a ground where
+        the classes hardly touch each other, as in a binary mask.
     thickness : bool
         Whether to measure local thickness, which needs the labels in memory. All else streams.
     find_sample, workers, progress
@@ -53,8 +63,8 @@ def morphometry(
         "closed_fraction"; "connected_fraction", a list of the parts that span each axis;
         "n_objects"; "surface", without the faces where the image cuts it; "specific_surface", per
         segmented volume; "euler"; "connectivity_density"; and the mean "thickness", with
-        "thickness_std" and "thickness_distribution". Where there is a specimen in air, the figures
-        that the air changes are also given for the inside of its outline, as "sample_...".
+        "thickness_std" and "thickness_distribution". Where there is a specimen in air, each figure
+        is also given for the inside of its outline, as "sample_...".
 
     Examples
     --------
@@ -64,7 +74,7 @@ def morphometry(
     (0, 0.04, 0.0)
     """
     classes, runner = checked_labels(labels), Runner(workers, progress)
-    ndim, shape = classes.ndim, (1, *classes.shape)[-3:]
+    ndim = classes.ndim
     steps = (1.0, *(check_spacing(spacing, ndim) or (1.0,) * ndim))[-3:]
     if thickness:
         remedy = "crop the labels, or pass thickness=False"
@@ -75,21 +85,66 @@ def morphometry(
             f"labels hold {len(counted)} classes and the limit is {MAX_CLASSES}; give classes, not "
             "numbered objects."
         )
+    rows = _rows(classes, counted, steps, zero, runner)
+    for row in rows if thickness else ():
+        row |= _thickness(classes, row["label"], steps, runner)
+    if not (
+        counted and "sample_count" in counted[0] and (outline := find_outline(classes, runner))
+    ):
+        return rows
+
+    air = max(counted, key=lambda row: row["count"] - row["sample_count"])["label"]
+    specimen = _without_air(classes, air, outline, runner)
+    inner = measure(specimen, find_sample=False, workers=workers, progress=progress)
+    by_label = {row["label"]: row for row in _rows(specimen, inner, steps, "outside", runner)}
+    for row in rows:
+        own = by_label.get(row["label"], dict.fromkeys(row) | dict.fromkeys(_AMOUNTS, 0))
+        if thickness:
+            is_air = row["label"] == air
+            own = row | own | (_thickness(specimen, air, steps, runner) if is_air else {})
+        row |= {f"sample_{key}": value for key, value in own.items() if key != "label"}
+    return rows
+
+
+def _without_air(labels: Array, air: int, outline: Outline, runner: Runner) -> Array:
+    def fill(box: Box, out: np.ndarray, part: np.ndarray) -> None:
+        out[:] = part * ((part != air) | outline.inside(in_three_axes(box)).reshape(part.shape))
+
+    unit = block_shape(labels.shape, 1 << 20)
+    recipe = Recipe(fill, labels.shape, labels.dtype, unit, lambda box: box, is_pointwise=True)
+    return recipe.applied([labels], runner, "Leaving out the air")
+
+
+def _rows(
+    labels: Array, counted: list[Row], steps: tuple[float, ...], zero: str, runner: Runner
+) -> list[Row]:
     found = [
-        _Summary(pieces.find_pieces(classes, one["label"], None, steps, runner)) for one in counted
+        _Summary(pieces.find_pieces(labels, row["label"], None, steps, runner)) for row in counted
     ]
-    is_masked = any(one.meets_others for one in found)
-    ends = np.array([(0, 0, 0), shape])
-    if is_masked:
-        ends = np.array(
-            [np.min([one.ends[0] for one in found], 0), np.max([one.ends[1] for one in found], 0)]
+    is_masked = pieces.is_zero_outside(zero, sum((one.surfaces for one in found), np.zeros(2)))
+    ends, size = np.array([(0, 0, 0), (1, *labels.shape)[-3:]]), labels.size
+    if is_masked and found:
+        lows, highs = np.swapaxes([one.ends for one in found], 0, 1)
+        ends, size = np.array([lows.min(axis=0), highs.max(axis=0)]), counted[0]["denominator"]
+    volume, rows = size * math.prod(steps), []
+    for own, row in zip(found, counted, strict=True):
+        surface = float(own.surfaces[0] if is_masked else own.surfaces.sum())
+        closed, total = float(own.closed[is_masked]), row["denominator"]
+        spanning = (own.spanning * (own.ends == ends).all(axis=0))[-labels.ndim :]
+        rows.append(
+            {
+                "label": row["label"],
+                "fraction": row["fraction"],
+                "open_fraction": (row["count"] - closed) / total,
+                "closed_fraction": closed / total,
+                "connected_fraction": (spanning / total).tolist(),
+                "n_objects": own.n_objects,
+                "surface": surface,
+                "specific_surface": surface / volume,
+                "euler": own.euler,
+                "connectivity_density": max(1 - own.euler, 0) / volume,
+            }
         )
-    rows = [
-        own.row(row, is_masked, ends, math.prod(steps), ndim)
-        for own, row in zip(found, counted, strict=True)
-    ]
-    for row, own in zip(rows, counted, strict=True) if thickness else ():
-        row |= _thickness(classes, own, steps, runner)
     return rows
 
 
@@ -98,51 +153,14 @@ class _Summary:
 
     def __init__(self, found: pieces.Pieces) -> None:
         counts = found.sums[:, pieces.COUNT]
-        self.meets_others, self.euler, self.n_objects = found.meets_others, found.euler, len(counts)
-        self.surfaces = found.sums[:, [pieces.SURFACE, pieces.ON_ZERO, pieces.ON_EDGE]].sum(axis=0)
+        self.surfaces, self.euler, self.n_objects = found.surfaces, found.euler, len(counts)
         self.closed = {one: counts[~found.touch_border(one)].sum() for one in (False, True)}
         self.ends = np.array([found.lows.min(axis=0), found.highs.max(axis=0)])
         self.spanning = counts @ ((found.lows == self.ends[0]) & (found.highs == self.ends[1]))
 
-    def row(self, counted: Row, is_masked: bool, ends: np.ndarray, voxel: float, ndim: int) -> Row:
-        whole, on_zero, on_edge = self.surfaces.tolist()
-        surface, closed = (
-            max(whole - on_edge - is_masked * on_zero, 0.0),
-            float(self.closed[is_masked]),
-        )
-        spanning = (self.spanning * (self.ends == ends).all(axis=0))[-ndim:]
-        row = {"label": counted["label"]}
-        for prefix in ("", "sample_") if "sample_count" in counted else ("",):
-            count, total = counted[f"{prefix}count"], counted[f"{prefix}denominator"]
-            row |= {
-                f"{prefix}fraction": counted[f"{prefix}fraction"],
-                f"{prefix}open_fraction": max(count - closed, 0) / total,
-                f"{prefix}closed_fraction": min(closed, count) / total,
-                f"{prefix}specific_surface": surface / (total * voxel),
-                f"{prefix}connectivity_density": max(1 - self.euler, 0) / (total * voxel),
-            }
-        return row | {
-            "connected_fraction": (spanning / counted["denominator"]).tolist(),
-            "n_objects": self.n_objects,
-            "surface": surface,
-            "euler": self.euler,
-        }
 
-
-def _thickness(classes: Array, counted: Row, steps: tuple[float, ...], runner: Runner) -> Row:
-    members = (classes == counted["label"]).reshape((1, *classes.shape)[-3:])
-    measured = partial(_of_class, steps=steps, runner=runner)
-    row = measured(members)
-    if "sample_count" not in counted:
-        return row
-    is_air = counted["sample_count"] < counted["count"]
-    if is_air and (outline := find_outline(classes, runner)):
-        members &= outline.inside(whole_box(members.shape))
-        return row | {f"sample_{key}": one for key, one in measured(members).items()}
-    return row | {f"sample_{key}": one for key, one in row.items()}
-
-
-def _of_class(members: np.ndarray, steps: tuple[float, ...], runner: Runner) -> dict[str, Any]:
+def _thickness(labels: np.ndarray, label: int, steps: tuple[float, ...], runner: Runner) -> Row:
+    members = (labels == label).reshape((1, *labels.shape)[-3:])
     if not members.any():
         return dict.fromkeys(("thickness", "thickness_std", "thickness_distribution"))
     values = local_thickness(members, steps, runner)[members]

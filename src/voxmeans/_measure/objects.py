@@ -78,6 +78,7 @@ def objects(
     spacing: ArrayLike | None = None,
     min_size: int = 0,
     split: bool = False,
+    zero: str = "auto",
     workers: Workers = None,
     progress: Progress | None = None,
 ) -> Objects:
@@ -97,6 +98,8 @@ def objects(
         Objects of fewer voxels are dropped.
     split : bool
         Whether touching grains or nuclei are parted at their necks. This needs them in memory.
+    zero : {"auto", "outside", "ground"}
+        As for `voxmeans.morphometry`. An object that reaches the outside touches the border.
     workers, progress
         As for `voxmeans.fit`.
 
@@ -135,6 +138,7 @@ def objects(
     is_kept = found.sums[:, pieces.COUNT] >= min_size
     numbers = (np.cumsum(is_kept) * is_kept).astype(np.min_scalar_type(is_kept.sum()))
     table = _table(found, np.array(steps), ndim, values is not None and values.ndim > ndim)
+    table["touches_border"] = found.touch_border(pieces.is_zero_outside(zero, found.surfaces))
     if not is_kept.all():
         table = {name: column[is_kept] for name, column in table.items()}
     table = {"label": np.arange(1, is_kept.sum() + 1)} | table
@@ -175,5 +179,4 @@ def _table(
         **{f"axis_{name}_length": one for name, one in zip(names, lengths.T, strict=True)},
         **columns("direction", longest * np.sign(signs)),
         **(columns("mean", means) if has_channels else dict(zip(["mean"], means.T, strict=False))),
-        "touches_border": found.touch_border(found.meets_others),
     }

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from voxmeans._base.checks import one_of
 from voxmeans._base.jit import kernel
 from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.arrays.passes import each_box
@@ -32,7 +33,15 @@ SURFACE, ON_ZERO, ON_EDGE, VALUES = 10, 11, 12, slice(13, None)
 PAIRS = np.triu_indices(3)  # of the axes, in the order of the products
 
 _BLOCK_SIZE = 1 << 21
+_HARDLY = 0.02
 _ZERO, _EDGE = -1, -2  # in place of a piece's number; 0 is another class
+
+
+def is_zero_outside(zero: str, surfaces: np.ndarray) -> bool:
+    """Classes that hardly border on each other lie on a ground. Otherwise, label 0 is a mask."""
+    if one_of("zero", zero, ("auto", "outside", "ground")) == "auto":
+        return bool(surfaces[0] > _HARDLY * surfaces[1])
+    return zero == "outside"
 
 
 def connected(members: np.ndarray) -> tuple[np.ndarray, int]:
@@ -56,10 +65,10 @@ class Pieces:
     painted: Callable[[np.ndarray], Array]  # gives the image of a number for each piece
 
     @property
-    def meets_others(self) -> bool:
-        """Whether the class borders on another. If not, label 0 is its ground, not a mask."""
+    def surfaces(self) -> np.ndarray:
+        """The class's, against other classes and against label 0."""
         whole, zero, edge = self.sums[:, [SURFACE, ON_ZERO, ON_EDGE]].sum(axis=0)
-        return bool(whole - zero - edge > 1e-5 * whole)
+        return np.array([(whole - zero - edge) * (whole - zero - edge > 1e-5 * whole), zero])
 
     def touch_border(self, is_zero_outside: bool) -> np.ndarray:
         return (self.sums[:, ON_EDGE] > 0) | (is_zero_outside & (self.sums[:, ON_ZERO] > 0))

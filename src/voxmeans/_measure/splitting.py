@@ -9,7 +9,7 @@ from voxmeans._measure.thickness import distances
 _NECK = 0.9  # of the smaller grain's radius; a wider one is no neck
 _LEAST_DIP = 0.5  # voxels, beyond what the grid itself makes
 _SMOOTHING = 0.7  # voxels
-_LARGEST_HOLE = 0.25  # of the radius of the largest grain, once holes are filled
+_LARGEST_HOLE = 0.25  # across, of the radius of the largest grain in its clump
 
 
 def parted(members: np.ndarray, steps: tuple[float, ...], workers: int) -> np.ndarray:
@@ -33,10 +33,13 @@ def parted(members: np.ndarray, steps: tuple[float, ...], workers: int) -> np.nd
 
 def _without_holes(members: np.ndarray, steps: tuple[float, ...], workers: int) -> np.ndarray:
     """A speck inside a nucleus would be ringed by several peaks. A gap between grains is larger."""
-    holes, _ = connected(~members)
+    (holes, n_holes), (clumps, n_clumps) = connected(~members), connected(members)
+    radii, limits = np.zeros(n_clumps + 1, np.float32), np.zeros(n_holes + 1)
+    np.maximum.at(radii, clumps[members], distances(members, steps, workers)[members] / min(steps))
+    is_rim = members[..., :-1] & ~members[..., 1:]
+    limits[holes[..., 1:][is_rim]] = _LARGEST_HOLE * radii[clumps[..., :-1][is_rim]]
     ndim = sum(side > 1 for side in members.shape) or 1
-    radius = _LARGEST_HOLE * distances(members, steps, workers).max() / min(steps)
-    return members | (np.bincount(holes.ravel()) < max(radius, 2) ** ndim)[holes]
+    return members | (np.bincount(holes.ravel()) < limits.clip(2) ** ndim)[holes]
 
 
 @helper

@@ -64,12 +64,12 @@ class SegmentWidget(widgets.Container):
         )
         self.method = widgets.ComboBox(label="Method", choices=METHODS)
         self.button = widgets.PushButton(text="Segment")
-        self.label = widgets.SpinBox(min=1, max=MAX_CLUSTERS)
+        self.of_class = widgets.SpinBox(min=1, max=MAX_CLUSTERS)
         self.split = widgets.CheckBox(text="Split")
         self.objects = widgets.PushButton(text="List the objects of class", enabled=False)
         self.objects.clicked.connect(self._list_objects)
         of_objects = widgets.Container(
-            widgets=[self.objects, self.label, self.split], layout="horizontal", labels=False
+            widgets=[self.objects, self.of_class, self.split], layout="horizontal", labels=False
         )
         self.status = widgets.Label()
         self.status.native.setWordWrap(True)
@@ -186,7 +186,7 @@ class SegmentWidget(widgets.Container):
         labels, given, show = self._last
         self.status.value = "Finding the objects."
         options = {"image": given["image"], "spacing": given["spacing"], "split": self.split.value}
-        work = partial(objects_in_memory, labels, self.label.value, options)
+        work = partial(objects_in_memory, labels, self.of_class.value, options)
         create_worker(work, _connect={"returned": show, "errored": self._fail})
 
     def _show_objects(

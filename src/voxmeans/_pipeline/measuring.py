@@ -2,14 +2,16 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from voxmeans import io
 from voxmeans._base.atomic import together
-from voxmeans._engine.arrays.kinds import mapped
+from voxmeans._engine.arrays.kinds import Array, mapped
 from voxmeans._engine.boxes import Progress, Runner
+from voxmeans._engine.volume import NothingValidError
 from voxmeans._pipeline import inputs, job, outcome, resources, spreadsheet
 from voxmeans._pipeline.delivery import Delivery
 from voxmeans._pipeline.settings import Outputs, Settings, check_distinct
@@ -22,14 +24,15 @@ def run(
     settings: Settings,
     *,
     csv: Path | None,
+    zero_is_a_class: bool,
     force: bool,
     scheduler: str | None,
     progress: Progress | None,
 ) -> outcome.Result:
     """`outputs.labels` is the file that is read."""
     source, written = outputs.labels, [*outputs.paths[1:], *filter(None, [csv])]
-    given = filter(None, (source, image, *settings.side_files))
-    check_distinct([file for path in given for file in (path, *io.source_files(path))], written)
+    named = filter(None, (source, image, *settings.side_files))
+    check_distinct([file for path in named for file in (path, *io.source_files(path))], written)
     for path in written:
         check_output(path, overwrite=force)
     with ExitStack() as held:
@@ -40,18 +43,35 @@ def run(
         if image:
             scan = _on_grid_of(classes, image, source, settings)
         job.check_outputs(classes, outputs, settings, writes_labels=False)
-        labels = [
-            one.data if one.mask is None else mapped(np.multiply, one.data, one.mask)
-            for one in inputs.frames(classes)
-        ]
-        frames = list(inputs.frames(scan))
-        rows = job.measured(frames, labels, None, settings, runner, scan, has_image=bool(image))
+        frames, given = list(inputs.frames(scan)), list(inputs.frames(classes))
+        labels = shown = [_masked(one.data, one) for one in given]
+        measured = partial(
+            job.measured,
+            frames,
+            model=None,
+            settings=settings,
+            runner=runner,
+            scan=scan,
+            has_image=bool(image),
+        )
+        try:
+            rows = measured(labels)
+        except NothingValidError:
+            raise ValueError(
+                f"{source} has only label 0 there, so there is nothing to measure."
+            ) from None
+        top = max(row["label"] for row in rows)
+        if zero_is_a_class or len({row["label"] for row in rows}) == 1:  # a binary mask has two
+            labels = [_masked(mapped(partial(_zero_as, top + 1), one.data), one) for one in given]
+            rows = measured(labels)
         delivery, notes = Delivery(frames, labels, settings, runner), set[str | None](scan.remarks)
         result = outcome.of_run(settings.command, settings.of_the_input(), source, source, scan)
         result |= delivery.measure(rows, has_image=bool(image)) | outcome.OF_NO_MODEL
         delivery.write_images(outputs, job.writer(outputs, scan, runner, held, notes, force, None))
+        for row in rows:
+            row["label"] %= top + 1
         result |= {
-            "n_clusters": max(row["label"] for row in rows),
+            "n_clusters": top,
             "notes": sorted(filter(None, notes)),
             "classes": rows,
         }
@@ -59,16 +79,24 @@ def run(
         delivery.write_others(outputs, overwrite=force)
         if csv:
             spreadsheet.write_csv(csv, spreadsheet.class_rows([result]), overwrite=force)
-        shown = result | {"frame": None if scan.time_axis is None else 0}
+        drawn = result | {"frame": None if scan.time_axis is None else 0}
         outcome.draw(
-            shown,
+            drawn,
             frames[0].data,
-            labels[0],
+            shown[0],
             report=outputs.report,
             preview=outputs.preview,
             overwrite=force,
         )
     return result
+
+
+def _masked(labels: Array, frame: io.Scan) -> Array:
+    return labels if frame.mask is None else mapped(np.multiply, labels, frame.mask)
+
+
+def _zero_as(number: int, labels: np.ndarray) -> np.ndarray:
+    return np.where(labels, labels, np.min_scalar_type(number).type(number))
 
 
 def _on_grid_of(classes: io.Scan, image: Path, source: Path, settings: Settings) -> io.Scan:

@@ -56,6 +56,7 @@ def write_report(
         colours=[f"#{colour.tobytes().hex()}" for colour in stack.colours],
         k=count_classes(result),
         remarks=list(filter(None, [wording.porosity(classes), wording.objects(result)])),
+        way=wording.way(result),
         choice_of_k=wording.choice_of_k(result),
         shapes=shape_table(result | {"classes": classes}),
         sizes=charts.sizes(sizes, result["unit"]) if sizes.get("n") else None,
@@ -88,6 +89,7 @@ def _for_the_script(
     unit = suited(min(stack.spacing[-2:]) * 5, result["unit"])
     return {
         "parts": voxels.parts,
+        "isExact": voxels.is_exact,
         "low": voxels.low,
         "step": voxels.step,
         "window": stack.window,

@@ -49,17 +49,23 @@ def shape_table(result: Result) -> tuple[list[str], list[list[str]]]:
         for row in result["classes"]
         if "euler" in row
     ]
-    unit, ndim = result["unit"], len(rows[0]["connected_fraction"]) if rows else 3
+    unit, ndim = result["unit"], len(result.get("axes", "zyx").strip("tc"))
     columns: list[Column] = [
         ("frame", "Frame", str),
         ("label", "Label", str),
         ("name", "Name", str),
         ("open_fraction", "Open", percent),
         ("closed_fraction", "Closed", percent),
+        (
+            "connected_fraction",
+            "Spans each axis",
+            lambda parts: ", ".join(map("{:.1%}".format, parts)),
+        ),
         ("n_objects", "Objects", str),
         ("euler", "Euler", str),
         size_column("surface", "Surface" if ndim == 3 else "Perimeter", ndim - 1, rows, unit),
         ("specific_surface", f"Specific (1/{unit})" if unit else "Specific", number),
+        ("connectivity_density", "Conn.D", number),
         size_column("thickness", "Thickness", 1, rows, unit),
     ]
     return _cells(columns, rows, set())
@@ -100,7 +106,11 @@ def size_column(key: str, name: str, power: int, rows: list[Row], unit: str | No
     """Lengths, areas or volumes, in the unit that suits the largest."""
     largest = max((row.get(key) or 0 for row in rows), default=0)
     target = suited(largest ** (1 / power), unit)
-    if power == 3 and unit in MILLIMETRES and 1e3 <= largest * factor(unit, "mm") ** 3 < 1e9:
+    if (
+        power > 1
+        and unit in MILLIMETRES
+        and 10 <= largest ** (1 / power) * factor(unit, "mm") < 1e3
+    ):
         target = "cm"
     shown = "mL" if (target, power) == ("cm", 3) else f"{target}{' ²³'[power - 1].strip()}"
     scale = factor(unit, target) ** power

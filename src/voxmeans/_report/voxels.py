@@ -43,6 +43,10 @@ def voxels_of(stack: Stack, outline: Outline | None) -> Voxels:
         values = as_floats(gather(stack.volume, places, Runner()))
         values = values if stack.is_rgb else values.mean(axis=-1, keepdims=True)
         codes = np.rint(np.clip((values.clip(low, low + _TOP * step) - low) / step, 0, _TOP))
+        if not is_exact:
+            codes = np.where(
+                np.abs(values) < 1e299, codes.clip(1), 0
+            )  # 0 is for what is not finite
         labels = gather(stack.volume_labels, places, Runner()).astype("<u2")
         inside = outline.inside(places) if outline else np.zeros(labels.shape, bool)
         # High and low bytes apart, since they pack better so.

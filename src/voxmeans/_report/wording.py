@@ -3,9 +3,15 @@
 from typing import Any
 
 from voxmeans._base.units import factor, suited
-from voxmeans._report.table import Result, number, percent
+from voxmeans._report.table import Result, number
 
 _CLOSE = 1.5  # a score within this factor of 1 could have fallen the other way
+
+
+def way(result: Result) -> str | None:
+    """What set the classes."""
+    given = (name for name in ("markers", "thresholds", "priors") if result["settings"].get(name))
+    return next(given, result["method"])
 
 
 def choice_of_k(result: Result) -> str | None:
@@ -46,7 +52,7 @@ def porosity(rows: list[dict[str, Any]]) -> str | None:
     ends = [pores.get(key) for key in ("sample_low", "sample_high")]
     interval = f" ({ends[0]:.1%} to {ends[1]:.1%})" if None not in ends else ""
     return (
-        f"The porosity is {percent(pores['sample_fraction'])}{interval}: class {pores['label']} "
+        f"The porosity is {pores['sample_fraction']:.2%}{interval}: class {pores['label']} "
         "inside the specimen's outline."
     )
 
@@ -65,7 +71,8 @@ def objects(result: Result) -> str | None:
     )
     unit = unit or ("in the unit of the spacing" if result["spacing"] else "pixels")
     whole = f"The {sizes['n']} clear of the border"
-    return f"{text}. {whole} have diameters, by volume, of {diameters} {unit}."
+    size = "area" if len(result["axes"].strip("tc")) == 2 else "volume"
+    return f"{text}. {whole} have diameters, by {size}, of {diameters} {unit}."
 
 
 def setting(value: Any) -> str:

@@ -9,6 +9,7 @@ from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.arrays.passes import each_box
 from voxmeans._engine.boxes import Box, Runner, grow, split, start_of
 from voxmeans.io._scan import Scan
+from voxmeans.io._world import LPS_TO_RAS, world_affine
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
 _BLOCK_SIZE = 1 << 21
@@ -29,10 +30,9 @@ def write_mesh(path: Path, members: Array, like: Scan, runner: Runner, *, overwr
     from skimage.measure import marching_cubes
 
     check_mesh(path, like)
-    affine, origins, shape = like.affine, like.slice_origins, members.shape
-    if affine is None:
-        affine = np.diag([*(like.spacing or (1.0,) * 3), 1.0])
-        affine = affine if like.axis_order == "xyz" else affine[[2, 1, 0, 3]]
+    origins, shape = like.slice_origins, members.shape
+    is_placed = like.affine is not None and (bool(like.qform_code) or like.axis_order == "xyz")
+    affine = world_affine(like) if is_placed else LPS_TO_RAS @ world_affine(like)
 
     def facets_in(box: Box, part: np.ndarray) -> bytes:
         # A block has the cubes on its voxels' low sides. Zeros beyond the volume close the surface.
@@ -62,7 +62,7 @@ def write_mesh(path: Path, members: Array, like: Scan, runner: Runner, *, overwr
     boxes = split(shape, _BLOCK_SIZE, (8, 8, 8))
     with atomic_path(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
         # 3D Slicer reads the space from these words.
-        file.write((b"voxmeans" + b" SPACE=RAS" * (like.affine is not None)).ljust(84))
+        file.write((b"voxmeans" + b" SPACE=RAS" * is_placed).ljust(84))
         file.writelines(each_box(facets_in, [members], boxes, runner, "Meshing", halo=(1, 1, 1)))
         n_facets = (file.tell() - 84) // _FACET.itemsize
         if n_facets >= 2**32:

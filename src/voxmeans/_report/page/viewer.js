@@ -117,7 +117,8 @@ function point(shares) {
   if (read(LABEL, 0) === undefined) return;
   plane.axes.forEach((axis, n) => (place[axis] = [slice, y, x][n]));
   const where = [...scan.axes].map((name, n) => `${name} ${place[n + 3 - scan.axes.length]}`);
-  const values = Array.from({ length: scan.channels }, (_, layer) => +valueOf(read(layer, 0)).toPrecision(scan.step === 1 ? 15 : 4));
+  const values = Array.from({ length: scan.channels }, (_, layer) => read(layer, 0))
+    .map((code) => (code || scan.isExact ? +valueOf(code).toPrecision(scan.step === 1 ? 15 : 4) : "none"));
   const label = read(LABEL, 0), kind = label ? `class ${label} ${scan.names[label] ?? ""}` : "not segmented";
   $("#readout").textContent = `${where.join(", ")}: value ${values.join(", ")}, ${kind}`;
 }
@@ -127,6 +128,12 @@ for (const canvas of canvases) {
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
     move(event.deltaY < 0 ? 1.25 : 0.8, shares(event));
+  });
+  canvas.addEventListener("keydown", (event) => {
+    const by = { ArrowUp: [0.1, 0], ArrowDown: [-0.1, 0], ArrowLeft: [0, 0.1], ArrowRight: [0, -0.1] }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    move(1, undefined, by);
   });
   canvas.addEventListener("pointerdown", (event) => {
     canvas.setPointerCapture(event.pointerId);
