@@ -26,7 +26,7 @@ from voxmeans._region.outline import Outline, find_outline
 MAX_CLASSES = 64
 
 _N_BINS = 24
-_AMOUNTS = ("fraction", "open_fraction", "closed_fraction", "n_objects", "surface")
+_AMOUNTS = ("closed_fraction", "n_objects", "surface")
 
 
 @one_blas_thread
@@ -94,11 +94,14 @@ def morphometry(
         return rows
 
     air = max(counted, key=lambda row: row["count"] - row["sample_count"])["label"]
-    specimen = _without_air(classes, air, outline, runner)
+    specimen = _without_air(classes, air, outline.narrowed(), runner)
     inner = measure(specimen, find_sample=False, workers=workers, progress=progress)
     by_label = {row["label"]: row for row in _rows(specimen, inner, steps, "outside", runner)}
-    for row in rows:
+    for row, whole in zip(rows, counted, strict=True):
         own = by_label.get(row["label"], dict.fromkeys(row) | dict.fromkeys(_AMOUNTS, 0))
+        fraction = whole["sample_fraction"]
+        closed = min(own["closed_fraction"] * inner[0]["denominator"] / whole["sample_denominator"], fraction)
+        own |= {"fraction": fraction, "closed_fraction": closed, "open_fraction": fraction - closed}
         if thickness:
             is_air = row["label"] == air
             own = row | own | (_thickness(specimen, air, steps, runner) if is_air else {})

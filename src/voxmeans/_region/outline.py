@@ -36,6 +36,10 @@ class Outline:
     def keeps(self, block: Block) -> np.ndarray:
         return self.inside(block.outer)
 
+    def narrowed(self) -> "Outline":
+        """By most of a coarse cell, so that no film of the air about it is left inside."""
+        return Outline(self.coarse, self.depth - np.float32(0.25))
+
     def widened(self) -> "Outline":
         from scipy import ndimage
 
