@@ -19,9 +19,9 @@ STRENGTHS = {
     "reach": 1.0,  # falls as borders get denser, so that fine detail keeps its own votes
     "gain": 4.0,  # grows with the contrast, and with the blur's variance as the next does
     "leak": 0.81,
-    "memory": 0.32,  # grows with the blur
-    "step": 0.5,  # falls as the root of the contrast
-    "caution": 1.0,
+    "memory": 0.4,  # grows with the blur
+    "step": 0.85,  # falls as the root of the contrast
+    "caution": 1.5,
 }
 
 
@@ -80,7 +80,7 @@ class Deblurring:
             memory=STRENGTHS["memory"] * min(blur, 1.5),
             step=min(STRENGTHS["step"] / clarity**0.5, 1),
             caution=STRENGTHS["caution"],
-            n_sweeps=round(5 + 6 * blur),  # a wider rim takes longer to explain away
+            n_sweeps=round(3 + 2.4 * blur),  # a wider rim takes longer to explain away
         )
         scale, k = min(_MOST_CONTRAST / contrast, 1), len(levels)
         return cls(

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from voxmeans._base.jit import kernel
 from voxmeans._base.quantiles import quantiles
 from voxmeans._intensity.deblurring import MAX_WIDTH, Deblurring, PhaseParameters
 from voxmeans._intensity.score import Answer
 from voxmeans._intensity.search import Search
 from voxmeans._intensity.survey import Survey
 from voxmeans._intensity.tiles import Tiles
-from voxmeans._spatial.buffer import MAX_TAPS, PaddedBuffer, gaussian_taps
+from voxmeans._spatial.buffer import PaddedBuffer, gaussian_taps
 from voxmeans._spatial.diffusion import Diffusion
 from voxmeans._spatial.relax import likeliest
 
@@ -18,6 +19,8 @@ _NEIGHBOURS = gaussian_taps((0.5, 0.5, 0.5))  # so that a gap follows each row a
 _ANCHOR = 20.0  # voxels' worth of trust in a level's last value
 _FIRST_BLUR, _HIDDEN_BLUR = 0.8, 0.5  # voxels
 _VOXELS, _N_TILES = 1 << 17, 27
+_PURE = np.float32(0.98)
+_GAP = 3  # voxels between tiles, across which hardly any smoothing reaches
 _TOLERANCE = 0.01  # the gain in cost at which a fit has settled
 # A halftone explains any grey, but at the price of long borders. Uneven classes show in a misfit
 # that neighbours share, beyond what the scanner's noise does.
@@ -118,12 +121,11 @@ def _labelled_tiles(survey: Survey, answer: Answer) -> tuple[np.ndarray, np.ndar
 
 
 def _stacked(tiles: np.ndarray, missing: float) -> np.ndarray:
-    """(count, tile, z, y, x) as one (count, z, y, x), with gaps that no smoothing crosses."""
+    """(count, tile, z, y, x) as one (count, z, y, x) of long rows, with gaps between the tiles."""
     count, n_tiles, depth, height, width = tiles.shape
-    gaps = [(0, 0)] * 5
-    gaps[2 if depth > 1 else 3] = 0, MAX_TAPS if n_tiles > 1 else 0
-    spaced = np.pad(tiles, gaps, constant_values=missing)
-    return spaced.reshape((count, -1, height, width) if depth > 1 else (count, 1, -1, width))
+    spaced = np.full((count, depth, height, n_tiles, width + _GAP), missing, tiles.dtype)
+    spaced[..., :width] = np.moveaxis(tiles, 1, 3)
+    return spaced.reshape(count, depth, height, -1)[..., :-_GAP]
 
 
 def regress(
@@ -144,25 +146,14 @@ def regress(
     np.copyto(buffer.view(laid_out)[1:], planes, where=labels > 0)
     pure = (laid_out[0] == np.arange(1, k + 1, dtype=np.float32).reshape(-1, 1, 1)).astype("f4")
     flat_labels, values = laid_out[0].ravel(), laid_out[1:].reshape(n_planes, -1)
-    valid = flat_labels > 0
 
-    terms = np.zeros((k + 4 * n_planes, len(valid)), np.float32)
-    mixed, misfit = terms[:k], terms[-n_planes:]
-    mixed[:] = buffer.smoothed(pure, taps).reshape(k, -1)
-    mixed *= valid / np.maximum(mixed.sum(axis=0), np.float32(1e-9))
-    fitted = start.levels.T.astype(np.float32) @ mixed
-    most = 4 * np.sqrt(start.covariance.diagonal(), dtype=np.float32)[:, np.newaxis]
-    np.clip(values - fitted, -most, most, out=misfit)
-
-    # A wider blur adds curvature to the fitted image.
-    curvatures, pairs = terms[k:-n_planes].reshape(3, n_planes, -1), np.zeros((2, 3))
-    for axis, step in enumerate((buffer.slice, buffer.row, 1)):
-        both = valid[:-step] & valid[step:]
-        flow = (fitted[:, step:] - fitted[:, :-step]) * (both * np.float32(0.5))
-        curvatures[axis, :, :-step] += flow
-        curvatures[axis, :, step:] -= flow
-        differ = both & (flat_labels[:-step] != flat_labels[step:])
-        pairs[:, axis] = np.count_nonzero(both), np.count_nonzero(differ)
+    steps, bounds = (buffer.slice, buffer.row, 1), 4 * np.sqrt(start.covariance.diagonal())
+    terms, pairs = np.empty((k + 4 * n_planes, len(flat_labels)), np.float32), np.zeros((2, 3))
+    terms[:k] = buffer.smoothed(pure, taps).reshape(k, -1)
+    levels = start.levels.astype(np.float32)
+    inner_misfit, n_inner = _fill_terms(
+        flat_labels, values, levels, bounds.astype("f4"), steps, terms, pairs
+    )
 
     products = (terms @ terms.T).astype(np.float64)
     shifts = np.linalg.solve(products[:k, :k] + np.diag(_ANCHOR + trust), products[:k, k:])
@@ -188,10 +179,70 @@ def regress(
         tuple(np.sqrt(variances).tolist()),
         (pairs[1, is_near].sum() + 1) / (pairs[0, is_near].sum() + 1),
     )
-    # Only inside the classes, since on an edge the labels' own errors are alike.
-    is_inside = mixed.max(axis=0) > 0.98
-    flat = (misfit * is_inside).ravel()
+    flat = inner_misfit.ravel()
     likeness = sum(flat[2 * step :] @ flat[: -2 * step] for step in (1, buffer.row)) / (
-        2 * max(flat @ flat, n_planes * is_inside.sum(), 1)
+        2 * max(flat @ flat, n_planes * n_inner, 1)
     )
     return Regression(phases, float(likeness))
+
+
+@kernel
+def _fill_terms(
+    labels: np.ndarray,
+    values: np.ndarray,
+    levels: np.ndarray,
+    bounds: np.ndarray,
+    steps: tuple[int, int, int],
+    terms: np.ndarray,
+    pairs: np.ndarray,
+) -> tuple[np.ndarray, int]:
+    """From the blurred classes in its first rows: their shares, the curvatures, and the misfit.
+
+    A wider blur would add curvature to the fitted image. `pairs` counts the neighbours along each
+    axis, and those that differ. The result is the misfit inside the classes alone, since on an edge
+    the labels' own errors are alike; and the number of such voxels.
+    """
+    (k, n_planes), n, zero = levels.shape, len(labels), np.float32(0)
+    scale, purest, fitted = (
+        np.zeros(n, np.float32),
+        np.zeros(n, np.float32),
+        np.empty(n, np.float32),
+    )
+    for j in range(k):
+        scale += terms[j]
+    for i in range(n):
+        scale[i] = np.float32(1) / max(scale[i], np.float32(1e-9)) if labels[i] > 0 else zero
+    for j in range(k):
+        share = terms[j]
+        for i in range(n):
+            share[i] *= scale[i]
+            purest[i] = max(purest[i], share[i])
+    inner = np.empty((n_planes, n), np.float32)
+    for plane in range(n_planes):
+        fitted[:] = 0
+        for j in range(k):
+            share, level = terms[j], levels[j, plane]
+            for i in range(n):
+                fitted[i] += level * share[i]
+        misfit, own, most = terms[k + 3 * n_planes + plane], values[plane], bounds[plane]
+        for i in range(n):
+            misfit[i] = min(max(own[i] - fitted[i], -most), most)
+            inner[plane, i] = misfit[i] if purest[i] > _PURE else zero
+        for axis, step in enumerate(steps):
+            curvature = terms[k + axis * n_planes + plane]
+            beyond, further, later = labels[step:], fitted[step:], curvature[step:]
+            curvature[:] = 0
+            for i in range(len(beyond)):
+                is_pair = (labels[i] > 0) & (beyond[i] > 0)
+                scale[i] = np.float32(0.5) * (further[i] - fitted[i]) if is_pair else zero
+                curvature[i] = scale[i]
+            for i in range(len(beyond)):
+                later[i] -= scale[i]
+    for axis, step in enumerate(steps):
+        beyond, n_pairs, n_parted = labels[step:], 0, 0
+        for i in range(len(beyond)):
+            is_pair = (labels[i] > 0) & (beyond[i] > 0)
+            n_pairs += 1 if is_pair else 0
+            n_parted += 1 if is_pair & (labels[i] != beyond[i]) else 0
+        pairs[0, axis], pairs[1, axis] = n_pairs, n_parted
+    return inner, int(np.count_nonzero(purest > _PURE))

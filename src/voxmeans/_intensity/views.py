@@ -8,7 +8,6 @@ import numpy as np
 
 from voxmeans._base.cached import cached_property
 from voxmeans._base.jit import helper, kernel
-from voxmeans._base.quantiles import quantiles
 from voxmeans._intensity.background import Field
 from voxmeans._intensity.classes import Classes
 from voxmeans._intensity.projection import fences
@@ -33,6 +32,10 @@ class Denoised:
         _find_slopes(self.around, slopes)
         return slopes
 
+    @cached_property
+    def fences(self) -> np.ndarray:
+        return fences(self.around[:, 0])
+
     @property
     def is_drawing(self) -> bool:
         """Whether there are constant patches, and no noise: few points jut out along two axes."""
@@ -48,19 +51,20 @@ class Denoised:
         The strict weights are for density peaks. Clipping piles up the tail of a phase, which is
         no peak, so a clipped point counts for little in them.
         """
-        stirring = self.slopes[self.slopes > 0]
-        usual = quantiles(stirring, [0.5, 0.25]) if len(stirring) else np.ones(2)
+        ordered = np.sort(self.slopes)
+        stirring = ordered[ordered.searchsorted(np.float32(0), "right") :]
+        usual = stirring[len(stirring) // np.array([2, 4])] if len(stirring) else np.ones(2)
         # Where all is constant but the edges, the usual slope is an edge's; noise bounds it.
         if 2 * len(stirring) < len(self.slopes):
             usual = usual.clip(max=np.sqrt(2 * len(self.around) / (1 + self.n_steps)))
         limits = usual * [2, 1.5]
         # A bright phase is often noisier than a dark ground, yet flat beside the edges.
-        limits[1] = max(limits[1], _GENTLE * np.ptp(fences(self.around[:, 0]), axis=0).max() / 2)
-        ratios = np.minimum(self.slopes / limits.astype("f4")[:, np.newaxis], 1e3) ** 2
-        flatness = 1 / (1 + ratios * ratios) if self.has_order else np.ones_like(ratios)
+        limits[1] = max(limits[1], _GENTLE * np.ptp(self.fences, axis=0).max() / 2)
+        flatness = np.empty((2, len(self.slopes)), np.float32)
+        gains = (self.has_order / limits).astype(np.float32)
         if not self.n_steps:  # here a phase too thin to be flat anywhere gets its chance
-            flatness[1] = flatness.max(axis=0)
-        flatness[1, self.is_clipped] *= _CLIPPED_WEIGHT
+            gains[1] = gains.min()
+        _weigh_slopes(self.slopes, gains, self.is_clipped, flatness)
         return flatness
 
 
@@ -126,7 +130,9 @@ def view_of(points: Denoised, field: Field | None, f: np.ndarray | None) -> View
         shift, gain = field.correction(f)
         around = (around - shift[:, np.newaxis]) * gain[:, np.newaxis]
         log_gain = float(np.log(gain).mean(dtype=np.float64))
-    bounds = fences(around[:, 0]).astype(np.float64) + np.array([[-1e-3], [1e-3]])
+    bounds = (fences(around[:, 0]) if field else points.fences).astype(np.float64) + np.array(
+        [[-1e-3], [1e-3]]
+    )
     common = points.n_steps, field, log_gain, bounds
     slopes = np.minimum(points.slopes, np.float32(np.ptp(bounds, axis=0).max()))  # as of hot pixels
     if len(around) > 1:
@@ -157,19 +163,24 @@ def _find_slopes(around: np.ndarray, slopes: np.ndarray) -> None:
         slopes[i] = np.sqrt(slopes[i] * len(around) / max(counts[i], 1))
 
 
+@kernel
+def _weigh_slopes(
+    slopes: np.ndarray, gains: np.ndarray, is_clipped: np.ndarray, flatness: np.ndarray
+) -> None:
+    one = np.float32(1)
+    for row in range(2):
+        out, gain, clipped = flatness[row], gains[row], np.float32(_CLIPPED_WEIGHT if row else 1)
+        for i in range(len(slopes)):
+            ratio = min(slopes[i] * gain, np.float32(1e3))
+            out[i] = (clipped if is_clipped[i] else one) / (one + (ratio * ratio) * (ratio * ratio))
+
+
 @helper
 def _bin(place: float) -> np.uint32:
     if not 0 <= place < _N_BINS:
         beyond = min(16 * np.log1p(max(-place, place - _N_BINS) / 16), _WILD_BINS - 1)
         place = -beyond if place < 0 else _N_BINS + beyond
     return np.uint32(place + _WILD_BINS)
-
-
-@helper
-def _span(sums: np.ndarray, column: int, first: int, second: int, amount: float) -> None:
-    """Once it is summed cumulatively, the column has this amount between the two bins."""
-    sums[min(first, second), column] += amount
-    sums[max(first, second), column] -= amount
 
 
 @kernel
@@ -181,18 +192,29 @@ def _fill_bins(
     gain: float,
     sums: np.ndarray,
 ) -> None:
-    """The columns are the count, the total, the flat counts and the parts of a `Border`."""
+    """The columns are the count, the total, the flat counts and the parts of a `Border`.
+
+    Those are summed cumulatively later, so a pair adds at its lower bin and takes at its upper one.
+    """
     for i in range(len(slopes)):
-        own = _bin((around[0, i] - low) * gain)
-        sums[own, 0] += 1
-        sums[own, 1] += around[0, i]
-        sums[own, 2] += flatness[0, i]
-        sums[own, 3] += flatness[1, i]
+        own, slope, n_above, n_thin = _bin((around[0, i] - low) * gain), slopes[i], 0, 0
         for side in range(1, len(around), 2):
             before, after = around[side, i], around[side + 1, i]
             a = own if np.isnan(before) else _bin((before - low) * gain)
             b = own if np.isnan(after) else _bin((after - low) * gain)
             for other in (a, b):
-                _span(sums, 4, own, other, 1)
-                _span(sums, 5, own, other, slopes[i])
-            _span(sums, 6, own, max(min(a, b), min(max(a, b), own)), 2)
+                sign = 1 if other > own else -1
+                sums[other, 4] -= sign
+                sums[other, 5] -= sign * slope
+                n_above += sign
+            nearest = max(min(a, b), min(max(a, b), own))
+            sign = 2 if nearest > own else -2
+            sums[nearest, 6] -= sign
+            n_thin += sign
+        sums[own, 0] += 1
+        sums[own, 1] += around[0, i]
+        sums[own, 2] += flatness[0, i]
+        sums[own, 3] += flatness[1, i]
+        sums[own, 4] += n_above
+        sums[own, 5] += n_above * np.float64(slope)
+        sums[own, 6] += n_thin

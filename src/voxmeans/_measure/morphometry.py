@@ -100,7 +100,9 @@ def morphometry(
     for row, whole in zip(rows, counted, strict=True):
         own = by_label.get(row["label"], dict.fromkeys(row) | dict.fromkeys(_AMOUNTS, 0))
         fraction = whole["sample_fraction"]
-        closed = min(own["closed_fraction"] * inner[0]["denominator"] / whole["sample_denominator"], fraction)
+        closed = min(
+            own["closed_fraction"] * inner[0]["denominator"] / whole["sample_denominator"], fraction
+        )
         own |= {"fraction": fraction, "closed_fraction": closed, "open_fraction": fraction - closed}
         if thickness:
             is_air = row["label"] == air

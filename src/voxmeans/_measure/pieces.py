@@ -26,6 +26,7 @@ from voxmeans._engine.boxes import (
     tiles,
 )
 from voxmeans._measure.surface import crofton_weights, euler_part
+from voxmeans._region.components import connected
 
 # The columns of `Pieces.sums`. A surface is against anything, against label 0, or the image's edge.
 COUNT, PLACES, PRODUCTS = 0, slice(1, 4), slice(4, 10)
@@ -42,16 +43,6 @@ def is_zero_outside(zero: str, surfaces: np.ndarray) -> bool:
     if one_of("zero", zero, ("auto", "outside", "ground")) == "auto":
         return bool(surfaces[0] > _HARDLY * surfaces[1])
     return zero == "outside"
-
-
-def connected(members: np.ndarray) -> tuple[np.ndarray, int]:
-    """Diagonal neighbours touch."""
-    import cc3d
-
-    found, count = cc3d.connected_components(
-        np.ascontiguousarray(members).view(np.uint8), return_N=True, out_dtype=np.uint32
-    )
-    return found.view(np.int32), int(count)
 
 
 @dataclass(frozen=True)

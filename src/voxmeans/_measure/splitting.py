@@ -3,8 +3,8 @@
 import numpy as np
 
 from voxmeans._base.jit import helper, kernel
-from voxmeans._measure.pieces import connected
 from voxmeans._measure.thickness import distances
+from voxmeans._region.components import connected
 
 _NECK = 0.9  # of the smaller grain's radius; a wider one is no neck
 _LEAST_DIP = 0.5  # voxels, beyond what the grid itself makes

@@ -11,6 +11,7 @@ from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Box, Runner, box_at
 from voxmeans._engine.volume import Volume
 from voxmeans._region.coarse import Coarse
+from voxmeans._region.components import connected
 from voxmeans._region.padding import Padding
 
 _ON_THE_RIM = 0.25  # the solid's share of the rim, over its share of the image
@@ -225,7 +226,5 @@ def _closed(solid: np.ndarray, radius: float, is_clear: np.ndarray) -> tuple[np.
 
 def _components(solid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The numbered connected components, and their sizes. The ground is number 0, of size 0."""
-    from scipy import ndimage
-
-    components = ndimage.label(solid, np.ones((3, 3, 3)))[0]
+    components = connected(solid)[0]
     return components, np.bincount(components[solid], minlength=1)

@@ -8,6 +8,7 @@ from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import Box, Runner, whole_box
 from voxmeans._engine.volume import Volume
 from voxmeans._region.coarse import Coarse, faces
+from voxmeans._region.components import connected
 from voxmeans._region.margins import RAMP, find_margins, is_ramp, may_have_margins
 
 _ALONG_THE_BORDER = 10  # times the value's odds among the data. A clipped phase has about 1
@@ -89,10 +90,8 @@ def _frame(
     if data.sum() < 16 or not _is_noisy(grid.values, data):
         return None
 
-    from scipy import ndimage
-
-    among_data = _enclosed(data)
-    frame = ndimage.binary_propagation(equal & ~among_data, mask=equal)
+    among_data, (pieces, n_pieces) = _enclosed(data), connected(equal)
+    frame = (np.bincount(pieces[equal & ~among_data], minlength=n_pieces + 1) > 0)[pieces]
     holes = equal & ~frame
     if holes.any() and _is_in_few_components(holes) and holes.mean() > 0.02:
         frame, holes = equal, np.zeros_like(holes)  # a bore; clipped pores are many
@@ -150,7 +149,5 @@ def _enclosed(data: np.ndarray) -> np.ndarray:
 
 
 def _is_in_few_components(region: np.ndarray) -> bool:
-    from scipy import ndimage
-
-    sizes = np.sort(np.bincount(ndimage.label(region, np.ones((3, 3, 3)))[0][region]))
+    sizes = np.sort(np.bincount(connected(region)[0][region]))
     return bool(sizes[-_FEW_PIECES:].sum() > 0.95 * sizes.sum())
