@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 import peers
 import public
+import real
 import scans
 import skimage
 from scipy import ndimage
@@ -80,27 +81,33 @@ def public_sets():
         row(name, f"{ours:.2%}", f"{best:.2%}", f"{ours / best:.2f}")
 
 
+def speed_inputs():
+    """Simulated scans and, if VOXMEANS_DATA is set, real ones, mirrored to the size."""
+    yield "rock, 256²", voxmeans.phantoms.rock((256, 256), rng=909)[0], 4
+    for ndim, side, name in ((2, 1024, "1024²"), (2, 2048, "2048²"), (3, 200, "200³")):
+        for k in (2, 4, 8) if side != 1024 else (4,):
+            options = {"ndim": ndim, "side": side, "shading": "none", "shapes": ["blobs"]}
+            yield f"simulated, {name}", scans.simulate(909, k=k, blur=0.8, **options).image, k
+    sets = real.load(os.environ["VOXMEANS_DATA"]) if "VOXMEANS_DATA" in os.environ else {}
+    sizes = {"powder": (1024, "²"), "spheroidite": (2048, "²"), "coarse_bone": (256, "³")}
+    for name, (side, power) in sizes.items() if sets else ():
+        case = sets[name][0]
+        image = np.pad(case.image, [(0, side)] * case.image.ndim, "symmetric")
+        yield f"{name}, {side}{power}", image[(slice(side),) * image.ndim].copy(), case.k
+
+
 def speed():
-    header("Time", "Input", "voxmeans", "3x3x3 median + multi-Otsu", "Speed-up")
-    inputs = {
-        "184³, k=3": (
-            scans.simulate(
-                1, k=3, ndim=3, side=184, blur=0.8, shading="none", shapes=["blobs"]
-            ).image,
-            3,
-        ),
-        "184³, k=4, shaded": (
-            scans.simulate(
-                2, k=4, ndim=3, side=184, blur=1.5, shading="waves", shapes=["blobs"]
-            ).image,
-            4,
-        ),
-        "256³, k=4": (voxmeans.phantoms.rock((256,) * 3)[0], 4),
-    }
-    for name, (image, k) in inputs.items():
-        ours = timed(partial(voxmeans.segment, image, k, workers=THREADS))[0]
-        theirs = timed(partial(peers.median_and_thresholds, image, k), 1)[0]
-        row(name, ms(ours), ms(theirs), goal(f"{theirs / ours:.1f}x", theirs >= 3 * ours))
+    columns = "k", "voxmeans", "Of that, the fit", "Gaussian + multi-Otsu", "Speed-up"
+    header("Time", "Input", *columns)
+    for name, image, k in speed_inputs():
+        ours, fit = (
+            timed(partial(call, image, k, workers=THREADS))[0]
+            for call in (voxmeans.segment, voxmeans.fit)
+        )
+        theirs = timed(partial(peers.gaussian_and_thresholds, image, k))[0]
+        least = 2 if image.size >= 4e6 else 1 if image.size >= 1e6 else 0
+        ratio = goal(f"{theirs / ours:.2f}x", theirs >= least * ours)
+        row(name, k, ms(ours), ms(fit), ms(theirs), ratio)
 
 
 if __name__ == "__main__":

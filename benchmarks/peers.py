@@ -1,6 +1,6 @@
 """What users run today. Each k-means peer takes an (n, d) table and k, and gives labels.
 
-Libraries are imported where they are used, so that a peer run as a script loads only its own.
+Libraries are imported where they are used, so that a benchmark needs only its own peers.
 """
 
 import itertools
@@ -34,27 +34,6 @@ def feature_table(image, work, mask=None, value_range=None, radius=4):
             bins = np.where(mask, bins, np.uint8(16))
         planes = [box_mean((bins == b).view(np.uint8), radius) for b in range(16)]
         table = cv2.merge([plane.reshape(len(image), -1) for plane in planes]).reshape(-1, 16)
-    elif work == "mean":
-        table = box_mean(image, radius).reshape(-1, 1)
-    elif work == "lab":
-        import cv2
-
-        white = 1 if image.dtype.kind == "f" else np.iinfo(image.dtype).max
-        rgb = np.multiply(image, 1 / white, dtype=np.float32).reshape(-1, image.shape[-2], 3)
-        table = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab).reshape(-1, 3)
-    elif work == "position":
-        table = np.empty((*image.shape, 1 + image.ndim), np.float32)
-        table[..., 0] = image / image[::8, ::8].std()
-        for axis, along in enumerate(np.indices(image.shape, np.float32, sparse=True), start=1):
-            table[..., axis] = along / along.std() / image.ndim**0.5
-        table = table.reshape(image.size, -1)
-    elif work == "texture":  # no library filters a volume so; this one borrows our feature
-        import voxmeans
-        from voxmeans._engine.volume import Volume
-
-        volume, space = Volume(image), voxmeans.fit(image, 1, features=work, method="kmeans")._space
-        block = volume.read(volume.boxes(image.size)[0])
-        table = np.ascontiguousarray(space.texture.vectors(block, space.grid(volume)).T)
     else:
         table = image.reshape(-1, 3 if work == "colour" else 1)
     if mask is not None:
@@ -122,13 +101,10 @@ def gabor(image, k):
     return KMeans(k, n_init=3, random_state=0).fit(few).predict(table).reshape(image.shape)
 
 
-def median_and_thresholds(image, k, mask=None):
-    """A median of 3 along each axis; then multi-Otsu, or its equal where that would never end."""
-    from scipy import ndimage
-
-    smooth = ndimage.median_filter(image, 3)
-    counts, edges = np.histogram(smooth if mask is None else smooth[mask], 256)
-    if k <= 5:
+def thresholded(smooth, k):
+    """By multi-Otsu on 256 bins, or by its exact equal where that would take seconds."""
+    counts, edges = np.histogram(smooth, 256)
+    if k <= 4:
         from skimage.filters import threshold_multiotsu
 
         return np.digitize(smooth, threshold_multiotsu(None, k, hist=(counts, edges[1:])))
@@ -138,26 +114,33 @@ def median_and_thresholds(image, k, mask=None):
     return np.digitize(smooth, (centers[1:] + centers[:-1]) / 2)
 
 
-def segmented(name, image, feature, k, mask=None):
-    """Labels on the image's grid by one of the recipes, from the image itself."""
-    if name == "median + multi-Otsu":
-        found = median_and_thresholds(image, k, mask)
-    elif name == "Gabor + k-means":
-        found = gabor(image, k)
-    else:
-        found = {"faiss": with_faiss, "sampled sklearn": sampled_sklearn}[name](
-            feature_table(image, feature, mask), k
-        )
-    shape = image.shape[:-1] if feature == "lab" else image.shape
-    if mask is None or found.shape == shape:
-        return (found.reshape(shape).astype(np.uint8) + 1) * (mask if mask is not None else True)
-    labels = np.zeros(shape, np.uint8)
-    labels[mask] = found + 1
-    return labels
+def gaussian_and_thresholds(image, k):
+    """The usual script. SciPy and scikit-image run it on one thread."""
+    from scipy import ndimage
+
+    return thresholded(ndimage.gaussian_filter(image, 1), k)
 
 
-if __name__ == "__main__":
-    import sys
+def forest(image, markers):
+    """A pixel classifier like that of ilastik and Weka."""
+    from skimage.feature import multiscale_basic_features
+    from sklearn.ensemble import RandomForestClassifier
 
-    name, feature, k, source, target, *mask = sys.argv[1:]
-    np.save(target, segmented(name, np.load(source), feature, int(k), *map(np.load, mask)))
+    planes = multiscale_basic_features(image, sigma_min=0.5, sigma_max=8)
+    trees = RandomForestClassifier(100, random_state=0, n_jobs=-1)
+    trees.fit(planes[markers > 0], markers[markers > 0])
+    return trees.predict(planes.reshape(image.size, -1)).reshape(image.shape)
+
+
+def region_table(mask, image):
+    from skimage import measure
+
+    columns = "area", "centroid", "bbox", "intensity_mean", "inertia_tensor_eigvals"
+    return measure.regionprops_table(measure.label(mask), image, columns)
+
+
+def local_thickness(mask):
+    import porespy
+
+    porespy.settings.tqdm["disable"] = True
+    return porespy.filters.local_thickness(mask)

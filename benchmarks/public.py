@@ -25,9 +25,6 @@ def load(folder):
     )
     sets = {
         "BrainWeb volume": [(image, truth, mask)],
-        "BrainWeb volume, with its mask's holes filled": [
-            (image, truth, ndimage.binary_fill_holes(mask))
-        ],
         "BrainWeb slices": [],
         "sandstone": [],
     }

@@ -9,10 +9,11 @@ from common import header, row, run_sections  # isort: skip
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import scans
 from scipy import ndimage, optimize
 
 import voxmeans
@@ -53,12 +54,12 @@ class Case:
         return 100 * (1 - dice.diagonal().mean())
 
 
-def load(folder):
+def load(folder, skipped=AMBIGUOUS):
     sets = (path for path in sorted(Path(folder, "scans").iterdir()) if path.is_dir())
     return {
         one.name: [Case(**np.load(path)) for path in sorted(one.glob("*.npz"))]
         for one in sets
-        if one.name not in AMBIGUOUS
+        if one.name not in skipped
     }
 
 
@@ -87,5 +88,27 @@ def accuracy():
         row("Geometric mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2f}", *[""] * 4)
 
 
+def markers():
+    """The forest's errors come with the data, and are for these same strokes."""
+    folder = os.environ["VOXMEANS_DATA"]
+    sets, peers = load(folder, ()), json.loads(Path(folder, "scans/peers.json").read_text())
+    for title, is_held in (("Markers, held aside", True), ("Markers, tuned on", False)):
+        header(title, "Set", "Error", "Random forest", "Ratio")
+        ratios = []
+        for name, cases in ((n, own) for n, own in sets.items() if (n in HELD_ASIDE) == is_held):
+            error, forest = (
+                np.mean(list(map(marked_error, cases))),
+                peers[name]["forest on markers"],
+            )
+            ratios.append((error + SLACK) / (forest + SLACK))
+            row(name, f"{error:.1f}", f"{forest:.1f}", f"{ratios[-1]:.2f}")
+        row("Geometric mean", "", "", f"{np.exp(np.log(ratios).mean()):.2f}")
+
+
+def marked_error(case):
+    labels = voxmeans.segment(case.image, markers=scans.strokes(case.truth), **case.options)
+    return replace(case, groups=None).error(labels)
+
+
 if __name__ == "__main__":
-    run_sections(accuracy)
+    run_sections(accuracy, markers)

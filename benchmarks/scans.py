@@ -182,3 +182,24 @@ def flawed(seed, flaw):
     stored = np.rint(4000 * image + 20000).clip(0, 65535).astype(np.uint16)
     levels = ndimage.mean(stored, truth, range(1, k + 1))
     return Scan(stored, truth, levels, 4000 * np.mean(noise), blur, f"{ndim}-D {flaw}, k={k}")
+
+
+def strokes(truth):
+    """Markers as a user paints them: eight strokes a class, of up to 25 by 3 pixels.
+
+    A stroke stops where its class does. In a volume, they are in the slices at the three quarters.
+    """
+    rng, stack = np.random.default_rng(0), truth.reshape(-1, *truth.shape[-2:])
+    markers, sides = np.zeros_like(stack), np.array(stack.shape[1:])[:, np.newaxis]
+    depths = np.unique(len(stack) * np.arange(1, 4) // 4)
+    for label in np.unique(stack[depths][stack[depths] > 0]):
+        middles = np.argwhere(stack[depths] == label)
+        for depth, *middle in middles[rng.integers(len(middles), size=8)]:
+            angle, z = rng.uniform(0, np.pi), depths[depth]
+            path = np.outer([np.sin(angle), np.cos(angle)], np.arange(-24, 25) / 2) + np.vstack(
+                middle
+            )
+            brush = np.zeros(stack.shape[1:], bool)
+            brush[*np.rint(path).astype(int).clip(0, sides - 1)] = True
+            markers[z, ndimage.binary_dilation(brush) & (stack[z] == label)] = label
+    return markers.reshape(truth.shape)

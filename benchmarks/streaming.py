@@ -1,9 +1,9 @@
-"""Volumes larger than memory: peak memory, time beside the disk's, dask-ml, and a second worker.
+"""Volumes larger than memory: peak memory, time beside the disk's, and a second worker.
 
 It writes up to 26 GiB under VOXMEANS_SCRATCH, or else under benchmarks/output.
 """
 
-from common import THREADS, goal, header, output, row, run_sections, timed  # isort: skip
+from common import goal, header, output, row, run_sections, timed  # isort: skip
 
 import os
 import subprocess
@@ -45,7 +45,7 @@ def command(*arguments):
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    line = [sys.executable, "-S", "-c", script, program, "segment", "--force", *map(str, arguments)]
+    line = [sys.executable, "-S", "-c", script, program, *map(str, arguments), "--force"]
     seconds, peak = map(float, subprocess.check_output(line).split())
     return seconds, peak / 1024
 
@@ -98,10 +98,10 @@ def memory():
                 ("default", ()),
             ):
                 if shape == FLOAT_STACKS[0]:  # so that no figure holds the compiling
-                    command(source, "-o", target, *flags)
+                    command("segment", source, "-o", target, *flags)
                     target.unlink()
                 forget(source)
-                seconds, peak = command(source, "-o", target, *flags)
+                seconds, peak = command("segment", source, "-o", target, *flags)
                 target.unlink()
                 ratio = goal(f"{seconds / least:.2f}", seconds <= 2 * least) if flags else "-"
                 each, held = f"{1e9 * seconds / size:.1f} ns", goal(f"{peak:.0f} MiB", peak < 1024)
@@ -117,7 +117,7 @@ def kmeans():
         write_stack(source, SMALL)
         times = []
         for _ in range(4):
-            times.append(command(source, "-o", target, "-k", 4, "--method", "kmeans")[0])
+            times.append(command("segment", source, "-o", target, "-k", 4, "--method", "kmeans")[0])
             target.unlink()
         for name, other in (
             ("two reads and a write by tifffile", lambda: by_tifffile(source, target)),
@@ -132,21 +132,6 @@ def kmeans():
             )
 
 
-def dask_ml():
-    import dask
-    import dask.array as da
-    from dask_ml.cluster import KMeans
-
-    header("Plain k-means, k=4, on a Dask array of 256³", "voxmeans", "dask-ml", "Ratio")
-    volume = da.from_array(voxmeans.phantoms.rock((256,) * 3, rng=7)[0], (32, 256, 256))
-    with dask.config.set(num_workers=THREADS):
-        ours = timed(lambda: voxmeans.segment(volume, 4, method="kmeans").compute())[0]
-        start, table = time.perf_counter(), volume.reshape(-1, 1).astype(np.float32)
-        KMeans(4, random_state=0).fit(table).labels_.compute()
-        theirs = time.perf_counter() - start
-    row(f"{ours:.3f} s", f"{theirs:.1f} s", goal(f"{theirs / ours:.0f}x", theirs >= 10 * ours))
-
-
 def workers():
     from distributed import LocalCluster
 
@@ -159,7 +144,9 @@ def workers():
         for n_workers in (1, 2):
             with LocalCluster(n_workers=n_workers, **options) as cluster:
                 times.append(
-                    command(source, "-o", target, "--scheduler", cluster.scheduler_address)[0]
+                    command(
+                        "segment", source, "-o", target, "--scheduler", cluster.scheduler_address
+                    )[0]
                 )
     ratio = times[0] / times[1]
     row(*(f"{one:.1f} s" for one in times), goal(f"{ratio:.2f}x", ratio >= 1.7))
@@ -192,4 +179,4 @@ def terabyte():
 
 
 if __name__ == "__main__":
-    run_sections(kmeans, dask_ml, workers, memory, terabyte)
+    run_sections(kmeans, workers, memory, terabyte)

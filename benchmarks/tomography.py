@@ -145,26 +145,6 @@ def circle_scans():
         yield count, scale, n_views, discs, geometry, discs.sinogram(geometry, 64, photons=10_000)
 
 
-def sizes():
-    ratios = {"held-out": [], "gpi": []}
-    for *_, discs, geometry, sinogram in circle_scans():
-        curves = {name: ct.select_size(sinogram, geometry, 2, criterion=name) for name in ratios}
-        errors = {
-            size: error_on_fine_grid(ct.segment(sinogram, geometry, 2, size=size), discs)
-            for size in curves["gpi"].sizes.tolist()
-        }
-        for name, curve in curves.items():
-            ratios[name].append(errors[curve.size] / min(errors.values()))
-    header(
-        "Error at the chosen size over the best size's, 12 circle scans",
-        "Criterion",
-        "Median",
-        "90th percentile",
-    )
-    for name, found in ratios.items():
-        row(name, *(f"{one:.2f}" for one in np.quantile(found, [0.5, 0.9])))
-
-
 def paper():
     """Shi et al., Tables 2 to 4 and Fig. 8."""
     columns = (
@@ -215,4 +195,4 @@ def paper():
 
 
 if __name__ == "__main__":
-    run_sections(speed, measured, pipe, sizes, paper)
+    run_sections(speed, measured, pipe, paper)

@@ -9,11 +9,13 @@ import math
 import numpy as np
 
 from voxmeans._base.jit import helper, kernel
+from voxmeans._base.simd import load, store, where
 from voxmeans._engine.boxes import Runner
 
 BYTES_PER_VOXEL = 24
 
 _WIDEST = 14  # cells in a ball's radius; a larger ball is drawn on a coarser grid
+_LANES = 16  # cells of a row that are drawn at once
 _SLAB = 8  # slices, or ten times as many rows, that one thread draws at a time
 _PEAK = 0.75  # the least slope about a centre; a slanted plate's ridge is gentler
 _LARGE = 10.5  # voxels of depth, beyond which mistaking such a ridge for a centre costs under 5%
@@ -52,13 +54,15 @@ def local_thickness(members: np.ndarray, steps: tuple[float, ...], runner: Runne
     for level in range(levels.max(initial=0), -1, -1):
         coarser, cells = cells, 2 ** np.floor(np.log2(np.maximum(2**level / sizes, 1))).astype(int)
         sides = -(-np.array(members.shape) // cells)
-        places = (
-            np.arange(n) * new // old for n, new, old in zip(sides, cells, coarser, strict=True)
-        )
-        for axis, along in enumerate(places):
-            found = found.take(along, axis, mode="clip")
-        _draw_all(balls[levels == level], cells, sizes, found, runner)
-    found *= members * np.float32(unit)
+        sides[2] = max(sides[2], _LANES)
+        for axis in (2, 1, 0):  # whole rows and slices are quicker to repeat
+            found = found.take(
+                np.arange(sides[axis]) * cells[axis] // coarser[axis], axis, mode="clip"
+            )
+        _draw_all(balls.compress(levels == level, axis=0), cells, sizes, found, runner)
+    found = found[..., : members.shape[2]]
+    found *= members
+    found *= np.float32(unit)
     return found
 
 
@@ -70,10 +74,8 @@ def _draw_all(
         balls = balls[np.argsort(-balls[:, 3], kind="stable")]
         places = np.ravel_multi_index(tuple((balls[:, :3] // cells).astype(int).T), out.shape)
         balls = balls[np.unique(places, return_index=True)[1]]
-    slack = np.linalg.norm((cells - 1) * sizes * (np.array(out.shape) > 1)) / 3
-    balls = np.column_stack(
-        [(balls[:, :3] - (cells - 1) / 2) / cells, balls[:, 3] + slack, balls[:, 4]]
-    )
+        balls[:, :3] = (balls[:, :3] - (cells - 1) / 2) / cells
+        balls[:, 3] += np.linalg.norm((cells - 1) * sizes * (np.array(out.shape) > 1)) / 3
     axis, step = (0, _SLAB) if len(out) > 1 else (1, 10 * _SLAB)
 
     def draw(first: int) -> None:
@@ -128,7 +130,7 @@ def _largest_balls(depths: np.ndarray, first: int, sizes: np.ndarray) -> np.ndar
             rise, other = np.float32(max(gap - _SLACK, 0.5)), depths[z + a, y + b, c:]
             for x in range(width):
                 kept[x] &= other[x] < own[x] + rise
-    balls, n = np.empty((np.count_nonzero(is_kept), 5)), 0
+    balls, n = np.empty((np.count_nonzero(is_kept), 5), np.float32), 0
     for z, y, x in np.ndindex(is_kept.shape):
         if is_kept[z, y, x]:
             depth, diameter = (
@@ -154,13 +156,26 @@ def _span(center: float, reach: float, bounds: np.ndarray) -> tuple[int, int]:
 
 @kernel
 def _draw(balls: np.ndarray, sizes: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
-    for ball in balls:
-        radius, diameter = ball[3], np.float32(ball[4])
-        for z in range(*_span(ball[0], radius / sizes[0], bounds[0])):
-            in_slice = max(radius**2 - ((z - ball[0]) * sizes[0]) ** 2, 0)
-            for y in range(*_span(ball[1], math.sqrt(in_slice) / sizes[1], bounds[1])):
-                in_row = max(in_slice - ((y - ball[1]) * sizes[1]) ** 2, 0)
-                start, stop = _span(ball[2], math.sqrt(in_row) / sizes[2], bounds[2])
-                row = out[z, y, start : max(stop, start)]
-                for x in range(len(row)):
-                    row[x] = max(row[x], diameter)
+    """A run of lanes never crosses the end of a row, since the next may be another thread's."""
+    _, height, width = out.shape
+    lanes = load(np.arange(_LANES).astype(np.float32), 0, _LANES)
+    for i in range(len(balls)):
+        radius, diameter = np.float64(balls[i, 3]), balls[i, 4]
+        low, high = _span(balls[i, 0], radius / sizes[0], bounds[0])
+        if low >= high:
+            continue
+        start, stop = _span(balls[i, 2], radius / sizes[2], bounds[2])
+        for z in range(low, high):
+            in_slice = max(radius**2 - ((z - balls[i, 0]) * sizes[0]) ** 2, 0)
+            top, bottom = _span(balls[i, 1], math.sqrt(in_slice) / sizes[1], bounds[1])
+            for first in range(start, stop, _LANES):
+                x = min(first, width - _LANES)
+                along = (lanes + np.float32(x - balls[i, 2])) * np.float32(sizes[2])
+                for y in range(top, bottom):
+                    in_row = np.float32(in_slice - ((y - balls[i, 1]) * sizes[1]) ** 2)
+                    at = (z * height + y) * width + x
+                    drawn, old = (
+                        where(along * along < in_row, diameter, 0 * along),
+                        load(out, at, _LANES),
+                    )
+                    store(out, at, where(drawn > old, drawn, old))
