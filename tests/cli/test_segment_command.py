@@ -8,6 +8,7 @@ import pytest
 
 import voxmeans
 from voxmeans import io
+from voxmeans._cli import command
 
 
 @pytest.fixture
@@ -118,3 +119,15 @@ def test_the_adaptive_outputs_and_what_is_said_of_padding(run):
     assert np.array_equal((probabilities.argmax(axis=-1) + 1) * (labels > 0), labels)
     assert np.load("f.npy")[90, 160] > 0 > np.load("f.npy")[90, 30]
     assert io.read("c.nii").data[labels == 3].std() < np.load("padded.npy")[labels == 3].std()
+
+
+@pytest.mark.parametrize("name", ["segment", "measure", "reconstruct"])
+def test_help_lists_every_flag_under_its_purpose(voxmeans_command, name):
+    text = voxmeans_command(f"{name} --help").out
+    flags = [flag for one in command.commands[name].params for flag in one.opts if flag[0] == "-"]
+    assert all(flag in text for flag in flags) and "Options:" not in text
+    assert (
+        text.index("Check and keep the numbers:")
+        < text.index("  --report")
+        < text.index("Running:")
+    )

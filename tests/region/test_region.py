@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import skimage
 from scipy import ndimage
 
 import voxmeans
@@ -228,3 +229,8 @@ def test_the_pores_of_a_specimen_in_much_air(rng, form, porosity, mask):
     found = pores["fraction" if mask else "sample_fraction"]
     assert found == pytest.approx(porosity, abs=0.015 if porosity else 0.001)
     assert pores["fraction_high" if mask else "sample_high"] < found + 0.1
+
+
+def test_a_flat_corner_of_a_compressed_photograph_is_no_padding():
+    page = skimage.data.page()
+    assert all(voxmeans.segment(one, 2).all() for one in (page, page[::-1], page.T))

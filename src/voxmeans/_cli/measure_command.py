@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from voxmeans._cli import display, flags
+from voxmeans._cli.grouped_help import GroupedCommand
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("labels", type=flags.FILE)
 @click.option("--image", type=flags.FILE, help="The scan, for mean values and for the pictures.")
 @click.option("--zero-is-a-class", is_flag=True, help="Count label 0 too, as in a binary mask.")

@@ -7,13 +7,14 @@ import click
 
 from voxmeans._base import choices
 from voxmeans._cli import display, flags
+from voxmeans._cli.grouped_help import GroupedCommand
 
 _ONLY_WITH_SEGMENT = ("n_clusters", "save_image", "report", "preview", "csv")
 _ONLY_WITHOUT = ("filter_name", "num_iter")
 _NUMBER: dict[str, Any] = {"type": flags.positive, "metavar": "FLOAT"}
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("source", metavar="PROJECTIONS", type=flags.FILE)
 @flags.output
 @click.option("--segment", is_flag=True, help="Write the labels of the phases, not the slices.")

@@ -8,6 +8,7 @@ import click
 
 from voxmeans._base import choices
 from voxmeans._cli import display, flags
+from voxmeans._cli.grouped_help import GroupedCommand
 from voxmeans._pipeline.messages import given
 
 _IMAGE_SUFFIXES = (".tif", ".tiff", ".nii", ".gz", ".nrrd", ".npy", ".png", ".bmp", ".h5", ".raw")
@@ -22,7 +23,7 @@ _FILES_OF_AN_INPUT = (
 )
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("sources", metavar="INPUT...", type=flags.FILE, nargs=-1, required=True)
 @click.option(
     "-o",
@@ -46,7 +47,11 @@ _FILES_OF_AN_INPUT = (
 @click.option(
     "--merge", type=flags.group, multiple=True, metavar="2+3", help="Join these classes into one."
 )
-@flags.fit_option("--method", type=click.Choice(choices.METHODS), help="[default: adaptive]")
+@flags.fit_option(
+    "--method",
+    type=click.Choice(choices.METHODS),
+    help="How classes are found.  [default: adaptive]",
+)
 @flags.fit_option(
     "--features",
     type=flags.features,

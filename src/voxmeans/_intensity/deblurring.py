@@ -9,6 +9,7 @@ from voxmeans._intensity.classes import nearest_gaps
 from voxmeans._spatial.relax import Strengths, WhitenedClasses, mean_field
 
 MAX_WIDTH = 3.5  # voxels, of the blur and of the neighbourhood
+_NARROW_BLUR = 0.85  # voxels
 _MOST_CONTRAST = 12  # on a quieter image, the model's own faults outweigh the noise
 
 # The sweeps' strengths at a contrast of 5 noise widths, a blur of one voxel, and a border along 15%
@@ -69,6 +70,8 @@ class Deblurring:
             np.clip(phases.borders / (1.0001 - phases.shares @ phases.shares), 0.03, 0.5) / 0.15
         )
         blur = min(float(np.average(phases.blur, weights=np.add(conductances, 1e-9))), 1.8)
+        # A wide blur ties many voxels together, and large steps would swing to and fro.
+        pace = _NARROW_BLUR / max(blur, _NARROW_BLUR)
         # With no blur these come to plain mean-field updates, which leave a clean image as it is.
         strengths = Strengths(
             blur=phases.blur,
@@ -78,9 +81,9 @@ class Deblurring:
             leak=STRENGTHS["leak"] * blur**2,
             gain=1 + STRENGTHS["gain"] * blur**2 * clarity,
             memory=STRENGTHS["memory"] * min(blur, 1.5),
-            step=min(STRENGTHS["step"] / clarity**0.5, 1),
+            step=min(STRENGTHS["step"] / clarity**0.5, 1) * pace,
             caution=STRENGTHS["caution"],
-            n_sweeps=round(3 + 2.4 * blur),  # a wider rim takes longer to explain away
+            n_sweeps=round((3 + 2.4 * blur) / pace),  # a wider rim takes longer to explain away
         )
         scale, k = min(_MOST_CONTRAST / contrast, 1), len(levels)
         return cls(

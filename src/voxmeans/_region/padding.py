@@ -49,7 +49,7 @@ class Padding:
 
 def find_padding(volume: Volume, runner: Runner) -> Padding | None:
     few = (
-        np.linspace(0, side - 1, min(side, most)).astype(np.intp)
+        np.linspace(0, side - 1, min(side, most)).round().astype(np.intp)
         for side, most in zip(volume.shape, (3, 32, 32), strict=True)
     )
     glance = volume.read_grid(tuple(few), runner).values
@@ -109,7 +109,10 @@ def _frame(
 
 
 def _fades(volume: Volume, coarse: Coarse, value: np.ndarray, runner: Runner) -> bool:
-    """Whether the data nears the value by degrees, as it nears a saturated phase."""
+    """Whether the data nears the value by degrees, as it nears a saturated phase.
+
+    The flat patches of a JPEG fade too: beside one lies another, and no noise.
+    """
     z, y, x = (along[:: len(along) // 32 + 1] for along in coarse.places)
     runs = []
     for axis, places in (
@@ -125,7 +128,9 @@ def _fades(volume: Volume, coarse: Coarse, value: np.ndarray, runner: Runner) ->
             starts = equal[..., :RAMP].all(axis=-1) & ~equal[..., RAMP:].any(axis=-1)
             runs += [windows[:, starts, RAMP:]] * (windows.shape[-1] == 2 * RAMP)
     layers = np.concatenate(runs, axis=1).transpose(2, 0, 1)[..., np.newaxis] if runs else None
-    return layers is None or not layers.size or is_ramp(layers, value)
+    if layers is None or not layers.size:
+        return True
+    return is_ramp(layers, value) or bool((layers[0] == layers[1]).mean() > 0.5)
 
 
 def _equal(values: np.ndarray, value: np.ndarray) -> np.ndarray:
