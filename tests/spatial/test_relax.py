@@ -10,7 +10,7 @@ widths = st.tuples(*[st.sampled_from([0.0, 0.4, 1.3])] * 3)
 
 
 @given(
-    shape=st.tuples(st.integers(1, 5), st.integers(1, 9), st.integers(1, 20)),
+    shape=st.tuples(st.integers(1, 5), st.integers(1, 9), st.sampled_from([1, 5, 17, 70])),
     n_channels=st.integers(1, 2),
     blur=widths,
     reach=widths,
@@ -26,4 +26,6 @@ def test_sweeps_match_the_reference(shape, n_channels, blur, reach, seed):
     taps = gaussian_taps(blur), gaussian_taps(reach)
     expected = reference.mean_field(values, valid, classes, strengths, *taps, N_SWEEPS)
     values[:, ~valid] = np.nan
-    np.testing.assert_allclose(mean_field(values, valid, classes, strengths), expected, atol=3e-3)
+    swept = mean_field(values, valid, classes, strengths)
+    np.testing.assert_allclose(swept.probabilities, expected, atol=0.01)  # of 16-bit votes
+    assert np.array_equal(swept.labels, swept.probabilities.argmax(axis=0) + 1)

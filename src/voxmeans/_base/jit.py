@@ -33,8 +33,15 @@ def _compiling() -> Iterator[None]:
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function for kernels to call."""
-    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    """Compile a function for kernels to call. It can neither make nor return an array.
+
+    That spares it Numba's reference counts, whose locked instructions stall an inner loop.
+    """
+    options: dict[str, Any] = _OPTIONS | {
+        "forceinline": True,
+        "no_cpython_wrapper": True,
+        "_nrt": False,
+    }
     with _compiling():
         return numba.njit(function, fastmath={"contract"}, **options)
 

@@ -159,6 +159,21 @@ def where(_: Any, condition: Any, yes: Any, no: Any) -> Compiled:
 
 
 @_operation
+def weighted(_: Any, value: Any, weight: Any) -> Compiled:
+    """A product. For int16 lanes, which must not be negative, the weight is in 65,536ths."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        weights = _as_lanes(context, builder, args[1], weight, value)
+        if value.dtype != types.int16:
+            return (builder.fmul if _is_float(value) else builder.mul)(args[0], weights)
+        wide = ir.VectorType(_INT32, value.count)
+        product = builder.mul(builder.zext(args[0], wide), builder.zext(weights, wide))
+        return builder.trunc(builder.lshr(product, wide([16] * value.count)), weights.type)
+
+    return value(value, weight), emit
+
+
+@_operation
 def least(_: Any, value: Any) -> Compiled:
     """The least of signed integer lanes."""
 

@@ -16,7 +16,7 @@ from voxmeans._intensity.projection import Projection
 from voxmeans._intensity.proposals import Proposal, nearest_level
 from voxmeans._intensity.score import WEIGHTS, Answer
 from voxmeans._intensity.search import REFERENCE_STEPS
-from voxmeans._intensity.survey import Survey, framed_planes
+from voxmeans._intensity.survey import Survey, framed_planes, planes_of
 from voxmeans._intensity.tiles import Channels
 from voxmeans._region.coarse import Coarse
 from voxmeans._spatial.diffusion import Diffusion
@@ -191,9 +191,9 @@ class Correction:
 
     def planes(self, block: Block, diffusion: Diffusion | None = None) -> np.ndarray:
         """(plane, z, y, x): with the halo, or denoised and for the core alone."""
-        planes, frame = framed_planes(block, self.channels, self.projection)
         if diffusion is None:
-            return self._removed(frame.tiles(planes)[:, 0], block.outer)
+            return self._removed(planes_of(block, self.channels, self.projection), block.outer)
+        planes, frame = framed_planes(block, self.channels, self.projection)
         return self._removed(
             frame.tiles(diffusion.applied(planes, frame))[:, 0][:, *block.core], block.box
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from voxmeans._engine.boxes import Shape
 from voxmeans._intensity.classes import nearest_gaps
-from voxmeans._spatial.relax import Strengths, WhitenedClasses, mean_field
+from voxmeans._spatial.relax import Strengths, Swept, WhitenedClasses, mean_field
 
 MAX_WIDTH = 3.5  # voxels, of the blur and of the neighbourhood
 _NARROW_BLUR = 0.85  # voxels
@@ -97,7 +97,7 @@ class Deblurring:
         values = np.einsum("ab,b...->a...", self.whitening.astype(np.float32), planes)
         return values.clip(low.reshape(-1, 1, 1, 1), high.reshape(-1, 1, 1, 1), out=values)
 
-    def probabilities(self, planes: np.ndarray) -> np.ndarray:
-        """(k, z, y, x) from (plane, z, y, x); all 0 where a value is NaN."""
+    def swept(self, planes: np.ndarray) -> Swept:
+        """For (plane, z, y, x) values, which are NaN where a voxel is not valid."""
         valid = ~np.isnan(planes[0])
         return mean_field(self.whitened(planes), valid, self.classes, self.strengths)

@@ -13,7 +13,6 @@ from voxmeans._intensity.survey import Survey
 from voxmeans._intensity.tiles import Tiles
 from voxmeans._spatial.buffer import PaddedBuffer, gaussian_taps
 from voxmeans._spatial.diffusion import Diffusion
-from voxmeans._spatial.relax import likeliest
 
 _NEIGHBOURS = gaussian_taps((0.5, 0.5, 0.5))  # so that a gap follows each row and slice
 _ANCHOR = 20.0  # voxels' worth of trust in a level's last value
@@ -92,7 +91,7 @@ def fit_phases(search: Search, answer: Answer, levels: np.ndarray) -> EvenPhases
     n_iter, last, converged = 0, np.inf, False
     while n_iter < search.max_num_iter and not converged:
         deblurring = Deblurring.of(found.phases, survey.conductances, overrides.smoothing)
-        swept = likeliest(deblurring.probabilities(planes)) * (labels > 0)
+        swept = deblurring.swept(planes).labels * (labels > 0)
         found = regress(planes, swept, found.phases, search, trust)
         n_iter, last, converged = n_iter + 1, found.cost, found.cost > last - _TOLERANCE
     doubt = _LIKENESS_COST * max(found.likeness, 0) ** 3 + (_TWO_CLASS_COST if k == 2 else 0)

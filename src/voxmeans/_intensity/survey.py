@@ -24,6 +24,14 @@ _CELLS = 1 << 16
 _BLOCK_SIZE = 1 << 19
 
 
+def planes_of(block: Block, channels: Channels, projection: Projection) -> np.ndarray:
+    """(plane, z, y, x), with the halo; NaN where a voxel is not valid."""
+    values = channels(block)
+    valid = np.ones(values.shape[1:], bool) if block.valid is None else block.valid
+    planes = projection.planes(values.reshape(len(values), -1), valid.ravel())
+    return planes.reshape(-1, *valid.shape)
+
+
 def framed_planes(
     block: Block, channels: Channels, projection: Projection
 ) -> tuple[np.ndarray, TileFrame]:

@@ -140,23 +140,23 @@ class IntensityLabeller(Labeller):
         self._diffusion = fitted.diffusion
         self.correction = correction
         self.k, (n_planes, n_channels) = fitted.classes.k, fitted.projection.matrix.shape
-        self.halo, in_a_slice = fitted.diffusion.halo, 1 << 17
+        self.halo, in_a_slice = fitted.diffusion.halo, 1 << 18
         if isinstance(fitted.classes, Deblurring):
-            self.halo, in_a_slice = fitted.classes.strengths.halo, 1 << 16
+            self.halo, in_a_slice = fitted.classes.strengths.halo, 1 << 17
         most = _BLOCK_BYTES // (12 * self.k + 28 * n_planes + 8 * n_channels)
         self.size = min(most, 1 << 20 if self.halo[0] else in_a_slice)
 
     def costs(self, block: Block) -> np.ndarray:
         if isinstance(self._classes, Deblurring):
-            probabilities = self._classes.probabilities(self.correction.planes(block))
-            return _as_costs(probabilities[:, *block.core])
+            swept = self._classes.swept(self.correction.planes(block))
+            return _as_costs(swept.probabilities[:, *block.core])
         costs = self._classes.costs(np.nan_to_num(self._denoised(block)))
         return costs.reshape(-1, *block.core_shape)
 
     def label(self, block: Block, out: np.ndarray) -> None:
         if isinstance(self._classes, Deblurring):
-            probabilities = self._classes.probabilities(self.correction.planes(block))
-            out[:] = likeliest(probabilities[:, *block.core]).ravel()
+            swept = self._classes.swept(self.correction.planes(block))
+            out.reshape(block.core_shape)[:] = swept.labels[block.core]
         else:
             out[:] = self._classes.labels(self._denoised(block))
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from voxmeans._base.jit import helper, kernel
-from voxmeans._base.simd import aligned_zeros, load, store
+from voxmeans._base.simd import aligned_zeros, load, store, weighted
 from voxmeans._engine.boxes import Shape
 
 LANES = 64
@@ -34,6 +34,13 @@ def _taps(sigma: float) -> np.ndarray:
     return (weights / (2 * weights.sum() - weights[0])).astype(np.float32)
 
 
+def by_slices(shape: Shape, *all_taps: Taps) -> tuple[Any, ...]:
+    """The shape and the taps. A picture's rows become slices, so that a few stay in the cache."""
+    if shape[0] > 1 or shape[2] < LANES:
+        return shape, *all_taps
+    return (shape[1], 1, shape[2]), *((y, z, x) for z, y, x in all_taps)
+
+
 class PaddedBuffer:
     """Planes have shape (count, z, slice). Whatever is smoothed must be 0 in the gaps."""
 
@@ -45,7 +52,11 @@ class PaddedBuffer:
         self.scratch = aligned_zeros((2, self.slice + 2 * MAX_TAPS * self.row + LANES), dtype)
 
     def planes(self, count: int) -> np.ndarray:
-        return aligned_zeros((count, self.shape[0], self.slice), self.dtype)
+        """Zeros lie before the first slice too, as a gap does before any other."""
+        shape, margin = (count, self.shape[0], self.slice), MAX_TAPS * self.row
+        return aligned_zeros((math.prod(shape) + 2 * margin,), self.dtype)[margin:-margin].reshape(
+            shape
+        )
 
     def view(self, planes: np.ndarray) -> np.ndarray:
         """The planes as (count, z, y, x), without the gaps."""
@@ -62,21 +73,37 @@ class PaddedBuffer:
 
 @helper
 def _along(source: np.ndarray, at: int, stride: int, taps: np.ndarray) -> Any:
-    total = load(source, at, LANES) * taps[0]
+    total = weighted(load(source, at, LANES), taps[0])
     for tap in range(1, len(taps)):
         pair = load(source, at - tap * stride, LANES) + load(source, at + tap * stride, LANES)
-        total += pair * taps[tap]
+        total += weighted(pair, taps[tap])
     return total
 
 
 @helper
-def smooth_within(size: int, taps: Taps, row: int, scratch: np.ndarray, out: np.ndarray) -> None:
-    """Smooth along y and x the slice that lies in `scratch`, after a margin of MAX_TAPS rows."""
-    margin, second = MAX_TAPS * row, scratch.shape[1] * (len(taps[1]) > 1)
-    for at in range(margin, margin + size * (second > 0), LANES):
-        store(scratch, second + at, _along(scratch, at, row, taps[1]))
+def smooth_within(
+    source: np.ndarray,
+    start: int,
+    target: np.ndarray,
+    goal: int,
+    size: int,
+    taps: Taps,
+    row: int,
+    scratch: np.ndarray,
+) -> None:
+    """Smooth one slice along y and x, from the flat place `start` to `goal`.
+
+    It needs a gap on each side, which it has in the first row of `scratch` after MAX_TAPS rows.
+    """
+    if len(taps[1]) == 1:
+        for at in range(0, size, LANES):
+            store(target, goal + at, _along(source, start + at, 1, taps[2]))
+        return
+    second = scratch.shape[1] + MAX_TAPS * row
     for at in range(0, size, LANES):
-        store(out, at, _along(scratch, second + margin + at, 1, taps[2]))
+        store(scratch, second + at, _along(source, start + at, row, taps[1]))
+    for at in range(0, size, LANES):
+        store(target, goal + at, _along(scratch, second + at, 1, taps[2]))
 
 
 @helper
@@ -92,7 +119,7 @@ def smooth_slice(
         for other in range(first + 1, last + 1):
             total += load(plane, other * size + at, LANES) * taps[0][np.uint64(abs(other - z))]
         store(scratch, MAX_TAPS * row + at, total)
-    smooth_within(size, taps, row, scratch, out)
+    smooth_within(scratch, MAX_TAPS * row, out, 0, size, taps, row, scratch)
 
 
 @kernel

@@ -17,6 +17,7 @@ from voxmeans._spatial.buffer import (
     MAX_TAPS,
     PaddedBuffer,
     Taps,
+    by_slices,
     gaussian_taps,
     smooth_within,
 )
@@ -77,9 +78,7 @@ class Poll:
 
         `lessened`, of the same form, takes the distances that the labels were chosen by.
         """
-        k, taps, grid = len(distances), self.taps, shape
-        if shape[0] == 1:  # row by row, the votes for all classes stay in the cache
-            grid, taps = (shape[1], 1, shape[2]), (taps[1], taps[0], taps[2])
+        k, (grid, taps) = len(distances), by_slices(shape, self.taps)
         buffer = PaddedBuffer(grid, taps, dtype=np.uint16)
         may_vote, voters = buffer.planes(1), buffer.planes(1)[0]
         labels = buffer.planes(2)  # the second takes the overhang of the last run
@@ -126,7 +125,7 @@ def _count_votes(
             more = total + taps[0][np.uint64(abs(other - z))]
             total = where(load(voters, other * size + at, LANES) == label, more, total)
         store(scratch, MAX_TAPS * row + at, total)
-    smooth_within(size, taps, row, scratch, votes)
+    smooth_within(scratch, MAX_TAPS * row, votes, 0, size, taps, row, scratch)
 
 
 @kernel

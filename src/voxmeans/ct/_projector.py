@@ -16,6 +16,7 @@ from voxmeans._engine.boxes import Runner
 from voxmeans.ct._beams import Geometry
 
 _LANES = 16
+_RAMP = np.arange(_LANES, dtype=np.float32)
 _PARALLEL = 3  # numbers map a parallel view to the detector; a fan has two more
 _VIEWS_AT_ONCE = 16
 _MARGIN = 2 * _LANES
@@ -142,14 +143,6 @@ def _run_of_edges(ramp: Any, first: int, last: int, size: int) -> Any:
     return where(ramp < last - first, ramp, last - first) + np.float32(first - size / 2)
 
 
-@helper
-def _ramp() -> Any:
-    counts = np.empty(_LANES, np.float32)
-    for i in range(_LANES):
-        counts[i] = i
-    return load(counts, 0, _LANES)
-
-
 @kernel
 def _running_sums(sinogram: np.ndarray, lengths: np.ndarray, sums: np.ndarray) -> None:
     for view in range(len(sinogram)):
@@ -171,7 +164,7 @@ def _gather(
     by_distance: bool,
     images: np.ndarray,
 ) -> None:
-    size, width, ramp = images.shape[1], sums.shape[2] - 1 - _MARGIN, _ramp()
+    size, width, ramp = images.shape[1], sums.shape[2] - 1 - _MARGIN, load(_RAMP, 0, _LANES)
     totals, zero = np.zeros(len(slices) * _LANES, np.float32), lanes_of(0, np.float32, _LANES)
     # A few views at a time, so that their sums stay in the first cache from row to row.
     for first_view in range(0, len(views), _VIEWS_AT_ONCE):
@@ -206,7 +199,7 @@ def _gather(
 @kernel
 def _scatter(steps: np.ndarray, spans: np.ndarray, maps: np.ndarray, sums: np.ndarray) -> None:
     """For each column, add the steps between pixels that fall in it, and their places within it."""
-    size, width, ramp = len(steps), sums.shape[1] - 1, _ramp()
+    size, width, ramp = len(steps), sums.shape[1] - 1, load(_RAMP, 0, _LANES)
     columns, parts = np.zeros(size + _MARGIN, np.uint32), np.zeros(size + _MARGIN, np.float32)
     for number in range(len(maps)):
         out = sums[number]
