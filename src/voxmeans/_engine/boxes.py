@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import math
+import operator
 import os
 import threading
 from collections import deque
@@ -172,6 +173,10 @@ class Runner:
     ) -> Iterator[Result]:
         """Yield `function(item)` in the order of `items`, with few results held at a time."""
         return self.reported(self._results(function, items), len(items), stage)
+
+    def together(self, *calls: Callable[[], Result]) -> list[Result]:
+        """The results of a few short calls, made on this process's threads."""
+        return list(self._results(operator.call, calls))
 
     def reported(self, results: Iterable[Result], total: int, stage: str) -> Iterator[Result]:
         for done, result in enumerate(results, start=1):

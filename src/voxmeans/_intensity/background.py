@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from voxmeans._base.jit import kernel
+from voxmeans._base.quantiles import quantiles
 from voxmeans._engine.arrays.passes import Lattice
 from voxmeans._engine.boxes import Box, Shape
 from voxmeans._region.coarse import Coarse
@@ -94,23 +96,38 @@ def envelope(
 
     Taking it out brings the ground of each plane to its level, by default its median.
     """
-    from scipy import ndimage
-
     sign, coarse = 1 if kind == "opening" else -1, grid.coarse
     pitches = (np.diff(at).mean() if len(at) > 1 else math.inf for at in coarse.places)
     halves = (window / 2 / pitch for window, pitch in zip(windows, pitches, strict=True))
-    size = (1, *(2 * max(int(half), half > 0) + 1 for half in halves))
+    reach = tuple(max(int(half), half > 0) for half in halves)
     if not (known := np.isfinite(means)).any():
         return None
-    eroded = ndimage.minimum_filter(np.where(known, sign * means, np.inf), size)
-    ground = ndimage.maximum_filter(np.where(known, eroded, -np.inf), size)
+    eroded = _over_windows(np.minimum, np.where(known, sign * means, np.inf), reach)
+    ground = _over_windows(np.maximum, np.where(known, eroded, -np.inf), reach)
     # The mean over the next cells rounds off the window's corners.
-    is_reached, near = np.isfinite(ground), np.minimum(size, 3)
-    total = ndimage.uniform_filter(np.where(is_reached, ground, 0), near, np.float64)
-    values = sign * total / np.maximum(ndimage.uniform_filter(is_reached * 1.0, near), 1e-6)
-    levels = np.median(values[:, known[0]], axis=1) if levels is None else levels
-    values = (values - levels.reshape(-1, 1, 1, 1)) * is_reached
-    return Field(kind, coarse, values.astype(np.float32), levels, np.zeros(len(means)), len(means))
+    is_reached, near = np.isfinite(ground), tuple(min(one, 1) for one in reach)
+    total = _over_windows(np.add, np.where(is_reached, ground, 0), near)
+    values = sign * total / np.maximum(_over_windows(np.add, is_reached.astype("f4"), near), 1)
+    if levels is None:
+        levels = quantiles(
+            values.reshape(len(values), -1).compress(known[0].ravel(), 1), 0.5
+        ).astype(np.float64)
+    values = (values - levels.astype(np.float32).reshape(-1, 1, 1, 1)) * is_reached
+    return Field(
+        kind, coarse, np.ascontiguousarray(values), levels, np.zeros(len(means)), len(means)
+    )
+
+
+def _over_windows(combine: np.ufunc, cells: np.ndarray, reach: Shape) -> np.ndarray:
+    """Each cell combined with those up to `reach` away along z, y and x, mirrored at the ends."""
+    for axis, most in enumerate(reach, start=1):
+        along, length = np.moveaxis(cells, axis, 0), cells.shape[axis]
+        if most := min(most, length - 1):
+            wider = np.concatenate([along[most - 1 :: -1], along, along[: -most - 1 : -1]])
+            wider = np.ascontiguousarray(wider)  # so that each shift is one long run
+            shifts = (wider[first : first + length] for first in range(2 * most + 1))
+            cells = np.moveaxis(reduce(combine, shifts), 0, axis)
+    return cells
 
 
 @kernel

@@ -11,6 +11,7 @@ from voxmeans._engine.boxes import Shape, start_of
 from voxmeans._spatial.diffusion import TileFrame
 
 _N_BINS = 2048
+_STRIP = 512
 _APART = 5.0  # in units of the noise: from every common value, and at most within a patch
 _SLACK = 0.3  # of the distance beyond the common values, by which a far patch may be less even
 _EVENNESS = 0.05  # of that distance, within which most voxels of one phase lie
@@ -53,9 +54,9 @@ class Patches:
 
 @dataclass(frozen=True)
 class CommonValues:
-    """For each plane, which bins of value the sample's flat points hold."""
+    """For each plane, the ranges of value that the sample's flat points hold."""
 
-    is_common: np.ndarray  # (plane, bin)
+    ranges: list[np.ndarray]  # (n, 2) for each plane
     bounds: np.ndarray  # (plane, 2)
 
     @classmethod
@@ -63,20 +64,22 @@ class CommonValues:
         ordered = np.sort(flat_values).astype(np.float64)
         trim = min(_COMMON, ordered.shape[1] // 2)
         bounds = ordered[:, [trim, -1 - trim]] + 2 * _APART * np.array([-1, 1])
-        is_common = np.zeros((len(ordered), _N_BINS), bool)
-        for row, values, (low, high) in zip(is_common, ordered, bounds, strict=True):
+        ranges = []
+        for values, (low, high) in zip(ordered, bounds, strict=True):
             middles, width = np.linspace(low, high, _N_BINS, retstep=True)
             below, above = (values.searchsorted(middles + s * (_APART + width)) for s in (-1, 1))
-            row[1:-1] = (above - below >= trim)[1:-1]  # the end bins take all that lies beyond
-        return cls(is_common, np.ascontiguousarray(bounds))
+            is_common = np.pad((above - below >= trim)[1:-1], 1)
+            ends = middles[:-1][np.diff(is_common)] + width / 2
+            ranges.append(ends.reshape(-1, 2).astype(np.float32))
+        return cls(ranges, bounds.astype(np.float32))
 
     def patches(self, planes: np.ndarray, frame: TileFrame, block: Block) -> Patches:
         """The voxels of a block's core that are rare, and like all of their neighbours."""
         is_hit = np.zeros((1, planes.shape[1]), bool)
-        for plane, is_common, (low, high) in zip(planes, self.is_common, self.bounds, strict=True):
-            _mark_patches(plane, frame.strides, is_common, low, high, is_hit[0])
-        in_core = frame.tiles(is_hit)[0, 0][block.core]
-        places = np.array(np.nonzero(in_core) if is_hit.any() else [[]] * 3, np.intp)
+        for plane, ranges, (low, high) in zip(planes, self.ranges, self.bounds, strict=True):
+            _mark_patches(plane, frame.strides, ranges, low, high, is_hit[0])
+        in_core = np.flatnonzero(frame.tiles(is_hit)[0, 0][block.core] if is_hit.any() else [])
+        places = np.array(np.unravel_index(in_core, block.core_shape))
         values = frame.tiles(planes)[:, 0][:, *block.core][:, places[0], places[1], places[2]]
         found = Patches(values, (places.T + start_of(block.box)).T, np.ones(places.shape[1]))
         return found.thinned(min(places.shape[1], _PER_BLOCK))
@@ -96,21 +99,30 @@ def tight_group(values: np.ndarray, weights: np.ndarray, middle: np.ndarray) -> 
 def _mark_patches(
     plane: np.ndarray,
     strides: Shape,
-    is_common: np.ndarray,
-    low: float,
-    high: float,
+    common: np.ndarray,
+    low: np.float32,
+    high: np.float32,
     is_hit: np.ndarray,
 ) -> None:
-    gain = (_N_BINS - 1) / (high - low)
-    for at in range(len(plane)):
-        value = plane[at]
-        if (
-            np.isnan(value)
-            or is_common[np.uint32(min(max((value - low) * gain + 0.5, 0), _N_BINS - 1))]
-        ):
+    is_rare, rim = np.empty(_STRIP, np.bool_), max(strides)
+    for first in range(rim, len(plane) - rim, _STRIP):
+        own, n_rare = plane[first : min(first + _STRIP, len(plane) - rim)], 0
+        for i in range(len(own)):
+            is_rare[i] = own[i] == own[i]
+        for number in range(len(common)):
+            start, stop = common[number, 0], common[number, 1]
+            for i in range(len(own)):
+                is_rare[i] &= (own[i] < start) | (own[i] >= stop)
+        for i in range(len(own)):
+            n_rare += is_rare[i]
+        if not n_rare:
             continue
-        most = _APART + _SLACK * max(low - value, value - high, 0)
-        is_even = True
         for stride in strides:
-            is_even &= abs(plane[at - stride] - value) < most > abs(plane[at + stride] - value)
-        is_hit[at] |= is_even
+            before, after = plane[first - stride :], plane[first + stride :]
+            for i in range(len(own)):
+                beyond = max(low - own[i], own[i] - high, np.float32(0))
+                most = np.float32(_APART) + np.float32(_SLACK) * beyond
+                is_rare[i] &= (abs(before[i] - own[i]) < most) & (abs(after[i] - own[i]) < most)
+        out = is_hit[first:]
+        for i in range(len(own)):
+            out[i] |= is_rare[i]

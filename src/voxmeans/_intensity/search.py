@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -55,10 +56,20 @@ class Search:
             return [survey.shading(degree)]
         if not survey.has_order:
             return [None]
-        envelopes = (
-            survey.envelope(kind, self.windows, None) for kind in ENVELOPES if self.tries_envelopes
-        )
-        return [None, *filter(None, (survey.shading(None), *envelopes))]
+        kinds = ENVELOPES if self.tries_envelopes else ()
+
+        def fields() -> list[Any]:
+            envelopes = (survey.envelope(one, self.windows, None) for one in kinds)
+            return list(filter(None, [survey.shading(None), *envelopes]))
+
+        def views() -> list[Any]:
+            """Most images keep no background, so a second thread gets those views ready."""
+            return [survey.view(n_steps, None) for n_steps in DENOISING]
+
+        if survey.runner.n_workers == 1 or self.overrides.smoothing is not None:
+            return [None, *fields()]
+        survey.read_all()
+        return [None, *survey.runner.together(views, fields)[1]]
 
     @cached_property
     def counted(self) -> list[Peaks]:

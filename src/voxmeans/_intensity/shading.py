@@ -10,6 +10,7 @@ import itertools
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from voxmeans._base.jit import kernel
 from voxmeans._base.quantiles import quantiles
 from voxmeans._engine.boxes import Shape
 from voxmeans._intensity.background import CellGrid, Field
@@ -87,7 +88,7 @@ class _Pairs:
     def _paired(numbers: np.ndarray, lags: Shape) -> np.ndarray:
         rows = [numbers.swapaxes(0, axis) for axis in range(3)]
         pairs = np.hstack([[row[n:].ravel(), row[:-n].ravel()] for row in rows for n in lags])
-        return pairs[:, pairs.min(axis=0) >= 0]
+        return pairs.compress(np.minimum(*pairs) >= 0, axis=1)
 
     def fit(
         self, levels: np.ndarray, degree: int, f: np.ndarray, slope: float
@@ -114,17 +115,18 @@ def _improve(
 ) -> tuple[np.ndarray, float]:
     """One step of reweighted least squares for the field, then one for the slope."""
     levels = (values - f) / np.maximum(1 + slope * f, 0.2)
-    level, steps = (levels[a] + levels[b]) / 2, values[a] - values[b]
+    level, steps = (levels.take(a) + levels.take(b)) / 2, values.take(a) - values.take(b)
     gains = 1 + slope * level
-    misfit = np.abs(steps - gains * (f[a] - f[b]))
+    misfit = np.abs(steps - gains * (f.take(a) - f.take(b)))
     width = max(2.0, 1.5 * float(quantiles(misfit, 1 / 6)))
     root = np.exp(-0.25 * np.minimum(misfit / width, 8) ** 2)
-    gaps = (basis.take(a, axis=0) - basis.take(b, axis=0)) * root[:, np.newaxis]
-    design, target = gaps * gains[:, np.newaxis], steps * root
+    design, target = np.empty((len(a), basis.shape[1]), np.float32), steps * root
+    _fill_design(basis, a, b, root * gains, design)
     ridge = 2e-5 * len(values) * np.eye(basis.shape[1])
     weights = np.linalg.solve(design.T @ design + ridge, target @ design).astype(np.float32)
 
-    shaded = gaps @ weights
+    trial = basis @ weights
+    shaded = (trial.take(a) - trial.take(b)) * root
     lines = np.stack([shaded, shaded * level]).astype(np.float64)
     normal = lines @ lines.T
     # With one phase the slope cannot be told, and stays 0.
@@ -133,3 +135,14 @@ def _improve(
         return weights, slope
     steepest = 1.2 / max(-float(quantiles(levels, 0.01)), 1)  # a gain about the darkest values
     return weights * np.float32(scale), float(np.clip(rise / scale, 0, steepest))
+
+
+@kernel
+def _fill_design(
+    basis: np.ndarray, a: np.ndarray, b: np.ndarray, weights: np.ndarray, design: np.ndarray
+) -> None:
+    """For each pair, the weighted difference of the polynomial's terms."""
+    for pair in range(len(a)):
+        first, second, weight = np.uint64(a[pair]), np.uint64(b[pair]), weights[pair]
+        for term in range(basis.shape[1]):
+            design[pair, term] = (basis[first, term] - basis[second, term]) * weight

@@ -99,6 +99,10 @@ class Survey:
         steps = [lattice_step(row) for row in self.tiles.values[:, self._few[0]].astype(np.float64)]
         return float((np.abs(self.projection.matrix) * steps).max())
 
+    def read_all(self) -> None:
+        """Make the passes over the image now. Threads may then each work on a part of their own."""
+        _ = self._whole_pass, self.denoised(0)
+
     def denoised(self, n_steps: int) -> Denoised:
         """The sampled points after so many steps of diffusion, and then those of rare patches."""
         if n_steps not in self._denoised:

@@ -14,6 +14,7 @@ from voxmeans._intensity.projection import fences
 
 _GENTLE = 0.035  # of the bulk's range in each voxel: a slope that is no edge, whatever the noise
 _CLIPPED_WEIGHT = 0.1
+_STRIP = 64
 _N_BINS = 768  # between the fences
 _WILD_BINS = 128  # beyond each fence, ever wider
 
@@ -176,11 +177,23 @@ def _weigh_slopes(
 
 
 @helper
-def _bin(place: float) -> np.uint32:
-    if not 0 <= place < _N_BINS:
-        beyond = min(16 * np.log1p(max(-place, place - _N_BINS) / 16), _WILD_BINS - 1)
-        place = -beyond if place < 0 else _N_BINS + beyond
-    return np.uint32(place + _WILD_BINS)
+def _find_bins(
+    values: np.ndarray, low: float, gain: float, own: np.ndarray, bins: np.ndarray
+) -> None:
+    """A NaN takes the bin in `own`."""
+    n_wild = 0
+    for i in range(len(values)):
+        place = (values[i] - low) * gain
+        is_tame = (place >= 0) & (place < _N_BINS)
+        bins[i] = np.int32((place if is_tame else 0.0) + _WILD_BINS)
+        n_wild += 0 if is_tame else 1
+    for i in range(len(values) if n_wild else 0):
+        place = (values[i] - low) * gain
+        if np.isnan(place):
+            bins[i] = own[i]
+        elif not 0 <= place < _N_BINS:
+            beyond = min(16 * np.log1p(max(-place, place - _N_BINS) / 16), _WILD_BINS - 1)
+            bins[i] = np.int32((-beyond if place < 0 else _N_BINS + beyond) + _WILD_BINS)
 
 
 @kernel
@@ -196,25 +209,28 @@ def _fill_bins(
 
     Those are summed cumulatively later, so a pair adds at its lower bin and takes at its upper one.
     """
-    for i in range(len(slopes)):
-        own, slope, n_above, n_thin = _bin((around[0, i] - low) * gain), slopes[i], 0, 0
-        for side in range(1, len(around), 2):
-            before, after = around[side, i], around[side + 1, i]
-            a = own if np.isnan(before) else _bin((before - low) * gain)
-            b = own if np.isnan(after) else _bin((after - low) * gain)
-            for other in (a, b):
-                sign = 1 if other > own else -1
-                sums[other, 4] -= sign
-                sums[other, 5] -= sign * slope
-                n_above += sign
-            nearest = max(min(a, b), min(max(a, b), own))
-            sign = 2 if nearest > own else -2
-            sums[nearest, 6] -= sign
-            n_thin += sign
-        sums[own, 0] += 1
-        sums[own, 1] += around[0, i]
-        sums[own, 2] += flatness[0, i]
-        sums[own, 3] += flatness[1, i]
-        sums[own, 4] += n_above
-        sums[own, 5] += n_above * np.float64(slope)
-        sums[own, 6] += n_thin
+    bins = np.zeros((len(around), _STRIP), np.uint32)
+    for first in range(0, len(slopes), _STRIP):
+        for row in range(len(around)):
+            _find_bins(around[row, first : first + _STRIP], low, gain, bins[0], bins[row])
+        for i in range(min(_STRIP, len(slopes) - first)):
+            at, own = np.uint64(first + i), bins[0, i]
+            slope, n_above, n_thin = np.float64(slopes[at]), 0.0, 0.0
+            for side in range(1, len(around), 2):
+                a, b = bins[np.uint64(side), i], bins[np.uint64(side + 1), i]
+                for other in (a, b):
+                    sign = 2.0 * (other > own) - 1.0
+                    sums[other, 4] -= sign
+                    sums[other, 5] -= sign * slope
+                    n_above += sign
+                nearest = max(min(a, b), min(max(a, b), own))
+                sign = 4.0 * (nearest > own) - 2.0
+                sums[nearest, 6] -= sign
+                n_thin += sign
+            sums[own, 0] += 1
+            sums[own, 1] += around[0, at]
+            sums[own, 2] += flatness[0, at]
+            sums[own, 3] += flatness[1, at]
+            sums[own, 4] += n_above
+            sums[own, 5] += n_above * slope
+            sums[own, 6] += n_thin

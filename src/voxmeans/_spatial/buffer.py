@@ -64,9 +64,9 @@ class PaddedBuffer:
         rows = planes[..., : height * self.row].reshape(len(planes), depth, height, self.row)
         return rows[..., :width]
 
-    def smoothed(self, planes: np.ndarray, taps: Taps) -> np.ndarray:
+    def smoothed(self, planes: np.ndarray, taps: Taps, out: np.ndarray | None = None) -> np.ndarray:
         """The gaps of the result are not 0."""
-        out = self.planes(len(planes))
+        out = self.planes(len(planes)) if out is None else out
         _smooth(planes, taps, self.row, self.scratch, out)
         return out
 

@@ -73,12 +73,10 @@ class Diffusion:
         """Denoise (count, n) framed values, in units of the noise. NaN marks a missing voxel."""
         if not self.n_steps:
             return planes
-        buffers, rates = np.empty((2, *planes.shape), np.float32), self.rates
-        for number, source in enumerate(planes):
-            for step in range(self.n_steps):
-                _diffuse(source, frame.strides, rates, buffers[step % 2, number])
-                source = buffers[step % 2, number]
-        return buffers[(self.n_steps - 1) % 2]
+        denoised, spare = np.empty(planes.shape, np.float32), np.empty(planes.shape[1], np.float32)
+        for source, target in zip(planes, denoised, strict=True):
+            _diffuse(source, self.n_steps, frame.strides, self.rates, spare, target)
+        return denoised
 
 
 @helper
@@ -88,10 +86,26 @@ def _flux(step: np.float32) -> np.float32:
 
 
 @kernel
-def _diffuse(source: np.ndarray, strides: Shape, rates: np.ndarray, target: np.ndarray) -> None:
+def _diffuse(
+    source: np.ndarray,
+    n_steps: int,
+    strides: Shape,
+    rates: np.ndarray,
+    spare: np.ndarray,
+    target: np.ndarray,
+) -> None:
+    for left in range(n_steps - 1, -1, -1):
+        out = spare if left % 2 else target
+        _step(source, strides, rates, out)
+        source = out
+
+
+@helper
+def _step(source: np.ndarray, strides: Shape, rates: np.ndarray, target: np.ndarray) -> None:
     dz, dy, _ = strides
     first = max(dz, dy)
-    target[:first] = target[-first:] = np.nan
+    for i in range(first):
+        target[i] = target[-1 - i] = np.nan
     own, out = source[first:-first], target[first:-first]
     left, right = source[first - 1 :], source[first + 1 :]
     above, below = source[first - dy :], source[first + dy :]
