@@ -6,13 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from voxmeans._engine.block import Block
 from voxmeans._engine.boxes import whole_box
-from voxmeans._intensity.background import CellGrid
+from voxmeans._intensity.background import CellGrid, envelope
 from voxmeans._intensity.classes import Cuts, Gaussians
+from voxmeans._intensity.deblurring import PhaseParameters
 from voxmeans._intensity.projection import Projection, noise_of
+from voxmeans._intensity.rare import CommonValues
+from voxmeans._intensity.regression import Sums
+from voxmeans._intensity.shading import _fill_design
 from voxmeans._intensity.tiles import mirrored_starts
 from voxmeans._intensity.views import Denoised, view_of
 from voxmeans._region.coarse import Coarse
+from voxmeans._spatial.diffusion import TileFrame
 
 
 @given(length=st.integers(1, 300), side=st.integers(1, 40), count=st.integers(1, 9))
@@ -90,3 +96,62 @@ def test_a_histogram_gives_the_border_that_labelling_the_points_would(rng):
     parted = ((around[0, 1:] > 7.5) != (around[0, 0] > 7.5)) & np.isfinite(around[0, 1:])
     expected = parted.mean(), (parted * points.slopes).mean(), (parted[::2] & parted[1::2]).mean()
     assert view_of(points, None, None).border(cuts) == pytest.approx(expected, rel=1e-5)
+
+
+def rare_places(values, rng):
+    """Where 0 and 30 are common, in units of the noise."""
+    common = CommonValues.of(np.append(rng.normal(0, 0.4, 999), rng.normal(30, 0.4, 999))[None])
+    frame, box = TileFrame(values.shape), whole_box(values.shape)
+    planes = np.where(
+        frame.framed(np.ones((1, *values.shape), bool)), frame.framed(values[None]), np.nan
+    )
+    found = common.patches(planes.astype("f4"), frame, Block(values[..., None], None, box, box))
+    return set(map(tuple, found.places.T.tolist()))
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+@pytest.mark.parametrize("level", [-12, 15, 50])
+def test_a_flat_patch_is_rare_and_the_tail_of_the_noise_is_not(rng, depth, level):
+    values, z = np.zeros((depth, 30, 40)), depth // 2
+    values[:, 20:23, 4:8] = level
+    # A vast image holds many such voxels, and some have neighbours that lean their way.
+    values[:, 9:12, 9:12], values[z, 10, 10] = 2.5, 7
+    assert rare_places(values, rng) == {(z, 21, 5), (z, 21, 6)}
+
+
+@pytest.mark.parametrize("shape", [(1, 20, 30), (9, 2, 14)])
+def test_an_envelope_is_the_grey_opening_with_its_corners_rounded(rng, shape):
+    grid, means = (
+        CellGrid(tuple(4 * np.arange(n) for n in shape), (4,) * 3),
+        rng.random(shape, "f4"),
+    )
+    expected = ndimage.uniform_filter(ndimage.grey_opening(means, 5), 3)
+    for kind, sign in (("opening", 1), ("closing", -1)):
+        field = envelope(kind, grid, sign * means[None], (20.0,) * 3, np.zeros(1))
+        np.testing.assert_allclose(sign * field.values[0], expected, atol=1e-6)
+
+
+def test_with_no_blur_the_sums_of_a_regression_are_counts_and_misfits(rng):
+    labels, levels = rng.integers(0, 3, (4, 20, 30)), np.array([[10.0], [50.0]])
+    misfit = rng.uniform(-1, 1, labels.shape) * (labels > 0)
+    start = PhaseParameters(levels, np.eye(1), np.ones(2), (0.0,) * 3, 0.0)
+    sums = Sums.of((levels[labels - 1, 0] + misfit)[None].astype("f4"), labels, start)
+    rows = np.array([labels == 1, labels == 2, misfit]).reshape(3, -1)
+    np.testing.assert_allclose(
+        sums.products[np.ix_([0, 1, 5], [0, 1, 5])], rows @ rows.T, atol=0.01
+    )
+    is_pair = (labels[1:] > 0) & (labels[:-1] > 0)
+    assert sums.pairs[:, 0].tolist() == [
+        is_pair.sum(),
+        (np.diff(labels, axis=0) != 0)[is_pair].sum(),
+    ]
+
+
+def test_the_design_of_a_shading_fit_holds_weighted_differences(rng):
+    basis, (a, b), weights = (
+        rng.random((50, 7), "f4"),
+        rng.integers(50, size=(2, 99)),
+        rng.random(99, "f4"),
+    )
+    _fill_design(basis, a, b, weights, design := np.empty((99, 7), "f4"))
+    np.testing.assert_allclose(design, (basis[a] - basis[b]) * weights[:, None], atol=1e-6)

@@ -13,6 +13,7 @@ from voxmeans._spatial.diffusion import TileFrame
 _N_BINS = 2048
 _STRIP = 512
 _APART = 5.0  # in units of the noise: from every common value, and at most within a patch
+_JUT = 3.0  # from the mean of its neighbours, beyond which a voxel is only the tail of the noise
 _SLACK = 0.3  # of the distance beyond the common values, by which a far patch may be less even
 _EVENNESS = 0.05  # of that distance, within which most voxels of one phase lie
 _COMMON = 12  # flat points, with which a phase shows by itself
@@ -105,6 +106,8 @@ def _mark_patches(
     is_hit: np.ndarray,
 ) -> None:
     is_rare, rim = np.empty(_STRIP, np.bool_), max(strides)
+    slack, drift = np.empty(_STRIP, np.float32), np.empty(_STRIP, np.float32)
+    n_neighbours = np.float32(6 if strides[0] else 4)
     for first in range(rim, len(plane) - rim, _STRIP):
         own, n_rare = plane[first : min(first + _STRIP, len(plane) - rim)], 0
         for i in range(len(own)):
@@ -117,12 +120,19 @@ def _mark_patches(
             n_rare += is_rare[i]
         if not n_rare:
             continue
+        for i in range(len(own)):
+            slack[i] = np.float32(_SLACK) * max(low - own[i], own[i] - high, np.float32(0))
+            drift[i] = 0
         for stride in strides:
             before, after = plane[first - stride :], plane[first + stride :]
             for i in range(len(own)):
-                beyond = max(low - own[i], own[i] - high, np.float32(0))
-                most = np.float32(_APART) + np.float32(_SLACK) * beyond
-                is_rare[i] &= (abs(before[i] - own[i]) < most) & (abs(after[i] - own[i]) < most)
+                back, on, most = (
+                    before[i] - own[i],
+                    after[i] - own[i],
+                    np.float32(_APART) + slack[i],
+                )
+                is_rare[i] &= (abs(back) < most) & (abs(on) < most)
+                drift[i] += back + on
         out = is_hit[first:]
         for i in range(len(own)):
-            out[i] |= is_rare[i]
+            out[i] |= is_rare[i] & (abs(drift[i]) < n_neighbours * (np.float32(_JUT) + slack[i]))
