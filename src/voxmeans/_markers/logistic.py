@@ -94,8 +94,9 @@ def _folds(classes: np.ndarray, strokes: np.ndarray) -> np.ndarray:
 
 
 def softmax(odds: np.ndarray) -> np.ndarray:
-    odds = np.exp((odds - odds.max(axis=1, keepdims=True)).clip(min=-30))
-    return odds / odds.sum(axis=1, keepdims=True)
+    odds = np.ascontiguousarray(odds.T)  # NumPy is slow to reduce short rows
+    odds = np.exp((odds - odds.max(axis=0)).clip(min=-30))
+    return (odds / odds.sum(axis=0)).T
 
 
 def _fit(

@@ -66,7 +66,10 @@ class FeatureBank:
         """The strength of edges, of fine and of coarser detail, and of each direction."""
         details = [np.abs(plane - wider[0]), np.abs(wider[0] - wider[1])]
         for width, smooth in enumerate(wider[:2]):
-            slopes = [np.abs(_slope(smooth, axis)) * near for axis, near in self._axes]
+            slopes = [
+                np.abs(_slope(smooth, axis)) * near if near else 0 * smooth
+                for axis, near in self._axes
+            ]
             yield HISTOGRAM, np.log(sum(slopes) + _QUIET)
             details += slopes[1:] * (is_first and width == 0)
         for detail in details:
@@ -88,4 +91,6 @@ def _slope(plane: np.ndarray, axis: int) -> np.ndarray:
     """Between the two neighbours; 0 where one is missing."""
     slope, along = np.zeros_like(plane), np.moveaxis(plane, axis, 0)
     np.subtract(along[2:], along[:-2], out=np.moveaxis(slope, axis, 0)[1:-1])
-    return np.where(np.isnan(slope), 0 * plane, slope)
+    return (
+        np.where(is_missing, 0 * plane, slope) if (is_missing := np.isnan(slope)).any() else slope
+    )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from voxmeans._base.checks import one_of
-from voxmeans._base.jit import kernel
+from voxmeans._base.jit import helper, kernel
 from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.arrays.passes import each_box
 from voxmeans._engine.arrays.recipe import Recipe
@@ -199,56 +199,57 @@ def _add_runs(
             top = max(top, own[i])
         if not top:
             continue
-        whole[:] = 0
-        for way in range(len(weights)):
-            weight, dz, dy, dx = weights[way], offsets[way, 0], offsets[way, 1], offsets[way, 2]
-            other = ids[a + 1 + dz, b + 1 + dy, 1 + dx :]
-            for i in range(width):
-                whole[i] += weight if other[i] != own[i] else np.float32(0)
-        is_near_outside = is_outside[a : a + 3, b : b + 3].any()
+        _find_surfaces(ids, a + 1, b + 1, offsets, weights, whole)
+        is_near_outside = False
+        for dz, dy in np.ndindex(3, 3):
+            is_near_outside |= is_outside[a + dz, b + dy]
         z, y, stop = a + corner[0], b + corner[1], 0
         while stop < width:
             start, piece = stop, own[stop]
-            while stop < width and own[stop] == piece:
+            stop += 1
+            while stop < width and own[np.uint64(stop)] == piece:
                 stop += 1
             if piece <= 0:
                 continue
-            row, n, x = sums[piece], float(stop - start), corner[2] + (start + stop - 1) / 2
-            moments = (
-                1.0,
-                z * 1.0,
-                y * 1.0,
-                x,
-                z * z * 1.0,
-                z * y * 1.0,
-                z * x,
-                y * y * 1.0,
-                y * x,
-            )
+            row, n, x = np.uint64(piece), float(stop - start), corner[2] + (start + stop - 1) / 2
+            moments = 1.0, z * 1.0, y * 1.0, x, z * z * 1.0, z * y * 1.0, z * x, y * y * 1.0, y * x
             for column in range(9):
-                row[column] += n * moments[column]
-            row[9] += n * (x * x + (n * n - 1) / 12)
+                sums[row, column] += n * moments[column]
+            sums[row, 9] += n * (x * x + (n * n - 1) / 12)
             surface = 0.0
             for i in range(start, stop):
                 surface += whole[i]
-                if whole[i] and (is_near_outside or i == 0 or i == width - 1):
+                if (is_near_outside or i == 0 or i == width - 1) and whole[i]:
                     for way in range(len(weights)):
                         dz, dy, dx = offsets[way, 0], offsets[way, 1], offsets[way, 2]
                         beside = ids[a + 1 + dz, b + 1 + dy, i + 1 + dx]
-                        row[ON_ZERO] += weights[way] * (beside == _ZERO)
-                        row[ON_EDGE] += weights[way] * (beside == _EDGE)
-            row[SURFACE] += surface
+                        sums[row, ON_ZERO] += weights[way] * (beside == _ZERO)
+                        sums[row, ON_EDGE] += weights[way] * (beside == _EDGE)
+            sums[row, SURFACE] += surface
             for channel in range(values.shape[3]):
-                row[13 + channel] += values[a, b, start:stop, channel].sum()
+                total = 0.0
+                for i in range(start, stop):
+                    total += values[a, b, i, channel]
+                sums[row, 13 + channel] += total
             low = corner[2] + start
-            ends = (
-                z,
-                y,
-                low,
-                -z - 1,
-                -y - 1,
-                -corner[2] - stop,
-                (z * shape[1] + y) * shape[2] + low,
-            )
+            first = (z * shape[1] + y) * shape[2] + low
+            ends = z, y, low, -z - 1, -y - 1, -corner[2] - stop, first
             for column in range(7):
-                bounds[piece, column] = min(bounds[piece, column], ends[column])
+                bounds[row, column] = min(bounds[row, column], ends[column])
+
+
+@helper
+def _find_surfaces(
+    ids: np.ndarray, z: int, y: int, offsets: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    """For each voxel of a row, the weights of the ways in which its neighbour differs."""
+    own = ids[z, y, 1:]
+    for i in range(len(out)):
+        out[i] = 0
+    for way in range(len(weights)):
+        weight, other = (
+            weights[way],
+            ids[z + offsets[way, 0], y + offsets[way, 1], 1 + offsets[way, 2] :],
+        )
+        for i in range(len(out)):
+            out[i] += weight if other[i] != own[i] else np.float32(0)

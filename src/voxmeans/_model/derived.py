@@ -8,7 +8,7 @@ from voxmeans._engine.block import Block
 from voxmeans._intensity.classifier import Correction
 from voxmeans._intensity.projection import Projection
 from voxmeans._markers.planes import FeatureBank
-from voxmeans._model.labeller import IntensityLabeller, Labeller, as_probabilities
+from voxmeans._model.labeller import IntensityLabeller, Labeller
 from voxmeans._spatial.diffusion import Diffusion
 
 _DENOISING = 4  # steps
@@ -54,7 +54,7 @@ class RegroupedLabeller(Labeller):
         self.halo, self.size, self.label_size = beneath.halo, beneath.size, beneath.label_size
 
     def costs(self, block: Block) -> np.ndarray:
-        return -np.log(self.joined(as_probabilities(self._beneath.costs(block))) + 1e-30)
+        return -np.log(self.joined(self._beneath.chances(block)) + 1e-30)
 
     def joined(self, parts: np.ndarray) -> np.ndarray:
         """From a plane for each class beneath, to one for each of these."""
@@ -109,7 +109,7 @@ class Features:
             return table
         wider, core = block.widened(self.bank.halo)
         raw = replace(self.correction, fields=()).planes(block)[:, *wider.core]
-        unaided = as_probabilities(self.unaided.costs(wider)) + 0 * raw[:1]
+        unaided = self.unaided.chances(wider) + 0 * raw[:1]
         planes = self.bank.features(raw, self.correction.planes(wider, self._diffusion), unaided)
         table = np.empty((len(self.kinds), *block.core_shape), np.float32)
         for row, (_, plane) in zip(table, planes, strict=True):

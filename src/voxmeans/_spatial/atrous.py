@@ -16,7 +16,12 @@ def smoothed(plane: np.ndarray, gaps: Shape) -> np.ndarray:
     for gap, (n_runs, length, stride) in zip(gaps, layouts, strict=True):
         if gap and length > 1:
             source, plane = plane.reshape(n_runs, -1), np.empty(plane.shape, np.float32)
-            _smooth(source, gap * stride, plane.reshape(n_runs, -1))
+            ends = {
+                min(max(end, 0), length) for n in range(3) for end in (n * gap, length - n * gap)
+            }
+            _smooth(
+                source, gap * stride, stride * np.array(sorted(ends)), plane.reshape(n_runs, -1)
+            )
     return plane
 
 
@@ -26,20 +31,22 @@ def _rise(other: np.float32, own: np.float32) -> np.float32:
 
 
 @helper
-def _add(own: np.ndarray, others: np.ndarray, weight: np.float32, out: np.ndarray) -> None:
-    for i in range(min(len(own), len(others))):
-        out[i] += weight * _rise(others[i], own[i])
+def _stretch(run: np.ndarray, start: int, stop: int, step: int, out: np.ndarray) -> None:
+    """Over which each tap lies wholly inside the run, or wholly beyond it."""
+    own, target = run[start:stop], out[start:stop]
+    a = run[start - step :] if start >= step else run[start:]
+    b = run[start + step :] if stop + step <= len(run) else run[start:]
+    c = run[start - 2 * step :] if start >= 2 * step else run[start:]
+    d = run[start + 2 * step :] if stop + 2 * step <= len(run) else run[start:]
+    for i in range(len(own)):
+        value = own[i]
+        near, far = _rise(a[i], value) + _rise(b[i], value), _rise(c[i], value) + _rise(d[i], value)
+        target[i] = value + np.float32(0.25) * near + np.float32(0.0625) * far
 
 
 @kernel
-def _smooth(runs: np.ndarray, step: int, out: np.ndarray) -> None:
-    near, far, n = np.float32(0.25), np.float32(0.0625), runs.shape[1]
+def _smooth(runs: np.ndarray, step: int, ends: np.ndarray, out: np.ndarray) -> None:
     for run in range(len(runs)):
-        for first in range(0, n, 2048):
-            own, target = runs[run, first : first + 2048], out[run, first : first + 2048]
-            for i in range(len(own)):
-                target[i] = own[i]
-            for reach, weight in ((step, near), (2 * step, far)):
-                skip = max(reach - first, 0)
-                _add(own[skip:], runs[run, first + skip - reach :], weight, target[skip:])
-                _add(own, runs[run, first + reach :], weight, target)
+        own, target = runs[run], out[run]
+        for i in range(1, len(ends)):
+            _stretch(own, ends[i - 1], ends[i], step, target)
