@@ -37,7 +37,7 @@ tune-check: $(VENV)/.has-test
 	$(BIN)/python benchmarks/tune.py --quick
 
 bench: $(VENV)/.has-bench
-	for name in kmeans grid points adaptive texture intervals files tomography streaming interfaces; do \
+	for name in $(if $(VOXMEANS_DATA),real) kmeans grid points adaptive texture intervals files tomography streaming interfaces; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -1,6 +1,6 @@
 """The default method beside what users run today: `python benchmarks/adaptive.py [section ...]`.
 
-`public_sets` reads the folder that VOXMEANS_DATA names.
+`speed` adds real scans from the folder that VOXMEANS_DATA names.
 """
 
 from common import THREADS, goal, header, ms, row, run_sections, timed  # isort: skip
@@ -12,7 +12,6 @@ from functools import partial
 
 import numpy as np
 import peers
-import public
 import real
 import scans
 import skimage
@@ -72,15 +71,6 @@ def simulated():
         row(group, len(ratios), f"{mean:.2f}", (ratios > 1).sum(), (fractions <= 0.1).sum())
 
 
-def public_sets():
-    header("Public sets: pixels wrong", "Set", "voxmeans", "Best peer", "Ratio")
-    folder = os.environ.get("VOXMEANS_DATA")
-    for name, members in public.load(folder).items() if folder else ():
-        ours, theirs, _ = zip(*(errors(*member) for member in members), strict=True)
-        ours, best = np.mean(ours), np.mean(theirs, axis=0).min()
-        row(name, f"{ours:.2%}", f"{best:.2%}", f"{ours / best:.2f}")
-
-
 def speed_inputs():
     """Simulated scans and, if VOXMEANS_DATA is set, real ones, mirrored to the size."""
     yield "rock, 256²", voxmeans.phantoms.rock((256, 256), rng=909)[0], 4
@@ -97,7 +87,7 @@ def speed_inputs():
 
 
 def speed():
-    columns = "k", "voxmeans", "Of that, the fit", "Gaussian + multi-Otsu", "Speed-up"
+    columns = "k", "voxmeans", "Of that, the fit", "SciPy script", "Speed-up", "OpenCV script"
     header("Time", "Input", *columns)
     for name, image, k in speed_inputs():
         ours, fit = (
@@ -107,8 +97,9 @@ def speed():
         theirs = timed(partial(peers.gaussian_and_thresholds, image, k))[0]
         least = 2 if image.size >= 4e6 else 1 if image.size >= 1e6 else 0
         ratio = goal(f"{theirs / ours:.2f}x", theirs >= least * ours)
-        row(name, k, ms(ours), ms(fit), ms(theirs), ratio)
+        fastest = timed(partial(peers.blur_and_thresholds, image, k))[0]
+        row(name, k, ms(ours), ms(fit), ms(theirs), ratio, ms(fastest))
 
 
 if __name__ == "__main__":
-    run_sections(simulated, public_sets, speed)
+    run_sections(simulated, speed)

@@ -20,13 +20,12 @@ segment = partial(voxmeans.segment, workers=THREADS)
 
 
 def colour():
-    columns = ("sklearn, 4 starts", "fast peer", "Over sklearn", "Over the peer", "Squared error")
+    columns = ("Faster peer", "Speed-up", "Squared error")
     header("Colour, k=8", "Input", "voxmeans", *columns)
     for name, side in (("retina", 1411), ("coffee", 1600), ("astronaut", 2048)):
         image = photograph(name, (side, side))
         table = partial(peers.feature_table, image, "colour")
         ours, labels = timed(partial(segment, image, 8, method="grid"), 15)
-        slow = timed(lambda table=table: peers.plain_sklearn(table(), 8, 4), 1)[0]
         fast = [
             timed(lambda peer=peer, table=table: peer(table(), 8))
             for peer in (peers.with_faiss, peers.sampled_sklearn)
@@ -35,8 +34,7 @@ def colour():
         error = peers.squared_error(table(), labels.ravel())
         error /= min(peers.squared_error(table(), found) for _, found in fast)
         row(
-            *(f"{name}, {side}²", ms(ours), ms(slow), ms(peer)),
-            goal(f"{slow / ours:.0f}x", slow >= 16 * ours),
+            *(f"{name}, {side}²", ms(ours), ms(peer)),
             goal(f"{peer / ours:.1f}x", peer >= 4 * ours),
             goal(f"{error:.3f}", error <= 1.05),
         )
@@ -78,8 +76,13 @@ def cost_of_automatic():
 
 def photographs():
     """The paper's section 4.1."""
-    columns = ("G-K-means error", "Boxes alone", "Speed-up")
-    header("Against k-means with four starts, on astronaut", "Picture", "k", *columns)
+    columns = (f"k={k}" for k in range(2, 13, 2))
+    header(
+        "Squared error over that of k-means with four starts, on astronaut",
+        "Picture",
+        "Method",
+        *columns,
+    )
     figure, panels = plt.subplots(4, 6, figsize=(15, 10), layout="constrained")
     pictures = {
         "colour": skimage.data.astronaut(),
@@ -87,22 +90,18 @@ def photographs():
     }
     for (name, image), pair in zip(pictures.items(), panels.reshape(2, 2, 6), strict=True):
         table = image.reshape(512 * 512, -1).astype(np.float32)
-        for k in range(2, 13):
-            slow, theirs = timed(partial(peers.plain_sklearn, table, k, 4), 1)
-            fast, ours = timed(partial(segment, image, k, method="grid"))
+        ratios = []
+        for k in range(2, 13, 2):
+            theirs, ours = peers.plain_sklearn(table, k, 4), segment(image, k, method="grid")
             boxes = voxmeans.cluster(table, k, refine=False).labels
             errors = [peers.squared_error(table, found.ravel()) for found in (theirs, ours, boxes)]
-            row(
-                name,
-                k,
-                *(f"{error / errors[0]:.3f}" for error in errors[1:]),
-                f"{slow / fast:.0f}x",
-            )
+            ratios.append([f"{error / errors[0]:.3f}" for error in errors[1:]])
             shown = {"k-means": theirs.reshape(512, 512) + 1, "G-K-means": ours}
             for panel, (method, labels) in zip(pair[:, k // 2 - 1], shown.items(), strict=True):
-                if k % 2 == 0:
-                    panel.imshow(voxmeans.mean_colors(labels, image), cmap="gray", vmin=0, vmax=255)
-                    panel.set(title=f"{method}, k={k}", xticks=[], yticks=[])
+                panel.imshow(voxmeans.mean_colors(labels, image), cmap="gray", vmin=0, vmax=255)
+                panel.set(title=f"{method}, k={k}", xticks=[], yticks=[])
+        for method, own in zip(("G-K-means", "boxes alone"), np.transpose(ratios), strict=True):
+            row(name, method, *own)
     figure.savefig(output("grid_photographs.png"), dpi=80)
 
 

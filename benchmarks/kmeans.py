@@ -20,6 +20,7 @@ from PIL import Image
 import voxmeans
 
 K = {"intensity": 5, "colour": 8, "histogram": 5}
+GOALS = {"intensity": 8, "colour": 5, "histogram": 10}  # speed-ups
 COLUMNS = ("Work", "Input", "voxmeans", "faiss", "sampled sklearn", "Speed-up", "Squared error")
 
 
@@ -33,7 +34,7 @@ def segment(image, work, **more):
     return voxmeans.segment(image, K[work], workers=THREADS, **options(work), **more)
 
 
-def race(work, name, image, least_speedup, mask=None, slow_peers=False):
+def race(work, name, image, least_speedup, mask=None):
     """Print one row. The squared error is over the optimum for intensity, else the better peer."""
     k, value_range = K[work], None
     if work == "histogram":  # the peers get the same bins, free of charge
@@ -61,23 +62,24 @@ def race(work, name, image, least_speedup, mask=None, slow_peers=False):
     cells = [work, name, ms(our_time), *(ms(seconds) for seconds, _ in fast)]
     cells += [goal(f"{speedup:.1f}x", speedup >= least_speedup)]
     cells += [goal(f"{error:.5f}", error <= (1.0001 if work == "intensity" else 1.01))]
-    if slow_peers:
-        slow = (peers.plain_sklearn, peers.with_opencv)
-        cells += [ms(timed(partial(run, peer), 1)[0]) for peer in slow]
-        otsu = partial(skimage.filters.threshold_multiotsu, image, k)
-        cells += [
-            ms(timed(lambda: np.digitize(image, otsu()), 1)[0]) if work == "intensity" else ""
-        ]
     row(*cells)
 
 
 def images():
-    header("Images", *COLUMNS, "plain sklearn", "OpenCV", "multi-Otsu")
-    for work, least in (("intensity", 8), ("colour", 5), ("histogram", 10)):
-        for name, shape in (("retina", (1411, 1411)), ("astronaut", (2048, 2048))):
-            image = photograph(name, shape, grey=work != "colour")
-            race(work, f"{name}, {shape[0]}²", image, least, slow_peers=True)
-    race("histogram", "camera, 480²", photograph("camera", (480, 480)), 5, slow_peers=True)
+    header("Images", *COLUMNS)
+    disc = np.hypot(*(np.indices((1411, 1411)) - 705)) < 705
+    for work, least in GOALS.items():
+        retina = photograph("retina", (1411, 1411), grey=work != "colour")
+        race(work, "retina, 1411²", retina, least)
+        if work == "intensity":
+            grain = np.random.default_rng(0).random(retina.shape, np.float32)
+            race(work, "the same, float32", (retina + grain) / 256, least)
+        if work == "colour":
+            race(work, "the same, masked", retina, least, mask=disc)
+        race(
+            work, "astronaut, 2048²", photograph("astronaut", (2048, 2048), work != "colour"), least
+        )
+    race("histogram", "camera, 480²", photograph("camera", (480, 480)), 5)
 
 
 def rock_volumes(work):
@@ -91,10 +93,10 @@ def rock_volumes(work):
 def volumes():
     header("Volumes of 256³", *COLUMNS)
     ball = ((np.indices((256,) * 3) - 127.5) ** 2).sum(axis=0) < 128**2
-    for work in K:
+    for work, least in GOALS.items():
         for image in rock_volumes(work):
-            race(work, image.dtype, image, 4)
-            race(work, f"{image.dtype}, masked", image, 4, mask=ball)
+            race(work, image.dtype, image, least)
+            race(work, f"{image.dtype}, masked", image, least, mask=ball)
 
 
 def growth():
@@ -163,13 +165,16 @@ import numpy as np
 from PIL import Image
 from sklearn.cluster import KMeans
 image = np.asarray(Image.open("in.png"))
-labels = KMeans(5, n_init=1, random_state=0).fit_predict(image.reshape(512 * 512, -1))
+table = image.reshape(512 * 512, -1)
+labels = KMeans(5, n_init=1, random_state=0).fit(table[::53]).predict(table)
 Image.fromarray(labels.reshape(512, 512).astype(np.uint8)).save("theirs.png")
 """
 
 
 def command():
-    header("The command on a 512² PNG", "Work", "First run", "Later", "sklearn script", "Ratio")
+    header(
+        "The command on a 512² PNG", "Work", "First run", "Later", "Sampled sklearn script", "Ratio"
+    )
     program = [Path(sys.executable).with_name("voxmeans"), "segment", "in.png", "-o", "ours.png"]
     for work in K:
         with tempfile.TemporaryDirectory() as folder:

@@ -64,13 +64,6 @@ def plain_sklearn(table, k, n_init=1):
     return KMeans(k, n_init=n_init, random_state=0).fit(table).labels_
 
 
-def with_opencv(table, k):
-    import cv2
-
-    stop = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 20, 1e-3)
-    return cv2.kmeans(table, k, None, stop, 1, cv2.KMEANS_PP_CENTERS)[1].ravel()
-
-
 def squared_error(table, labels):
     """Of a labelling, about the means of its classes."""
     counts = np.maximum(np.bincount(labels), 1)
@@ -119,6 +112,21 @@ def gaussian_and_thresholds(image, k):
     from scipy import ndimage
 
     return thresholded(ndimage.gaussian_filter(image, 1), k)
+
+
+def blur_and_thresholds(image, k):
+    """The fastest script: OpenCV blurs each slice, and a sample's exact thresholds cut them."""
+    import ckwrap
+    import cv2
+
+    slices = image.reshape(-1, *image.shape[-2:])
+    smooth = np.stack([cv2.GaussianBlur(one, (0, 0), 1) for one in slices]).reshape(image.shape)
+    counts, edges = np.histogram(smooth.ravel()[:: image.size // 50_000 | 1], 256)
+    centers = ckwrap.ckmeans(edges[1:][counts > 0], k, weights=counts[counts > 0] * 1.0).centers
+    labels = np.ones(image.shape, np.uint8)
+    for cut in ((centers[1:] + centers[:-1]) / 2).astype(image.dtype):
+        labels += smooth > cut
+    return labels
 
 
 def forest(image, markers):
