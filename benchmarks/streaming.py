@@ -155,7 +155,7 @@ def workers():
 def terabyte():
     """Plan the passes over a volume that does not exist, and count what they would read."""
     from voxmeans._engine.arrays import passes, stored, tasks
-    from voxmeans._engine.boxes import Runner, around, grow, shape_of
+    from voxmeans._engine.boxes import Runner, around, grow, shape_of, tiles
     from voxmeans._engine.volume import Volume
 
     shape, runner = (7680, 8192, 8192), Runner(type("Cluster", (), {"scheduler_info": None}))
@@ -164,8 +164,8 @@ def terabyte():
     )
     header("The passes over 7680 x 8192 x 8192 of uint16", "Pass", "Tasks", "Read")
     for name, arrays, boxes, halo in (
-        ("Probing; searching", [image], Volume(image).boxes(1 << 22, (2,) * 3), 2),
-        ("Labelling", [image], Volume(image).boxes(986_895, (5,) * 3), 5),
+        ("Surveying", [image], Volume(image).boxes(1 << 19, (2,) * 3), 2),
+        ("Labelling", [image], tiles(shape, Volume(image).block_shape(1 << 19, (5,) * 3, 4)), 5),
         ("Measuring", [labels, image], tasks.loose_boxes([labels, image], shape, 1 << 22), 0),
     ):
         groups = passes.grouped(arrays, boxes, shape, runner, bool(halo))

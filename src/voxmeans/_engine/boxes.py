@@ -28,15 +28,18 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 NO_HALO = (0, 0, 0)
+ROW_COST = 32  # the voxels of halo that cost a light kernel as much as the start of a row
 
 
-def block_shape(shape: Shape, size: int, halo: Shape | None = None) -> Shape:
+def block_shape(
+    shape: Shape, size: int, halo: Shape | None = None, row_cost: int = ROW_COST
+) -> Shape:
     """Of at most about `size` voxels. It follows from the shape, never from the workers."""
     sides, last = list(shape), len(shape) - 1
 
     def ease_of_cut(axis: int) -> tuple[float, int]:
         """Prefer cuts that add little halo, and keep rows long: kernels vectorise along them."""
-        return -((halo[axis] if halo else 0) + 32 * (axis == last)) / sides[axis], -axis
+        return -((halo[axis] if halo else 0) + row_cost * (axis == last)) / sides[axis], -axis
 
     while math.prod(sides) > size:
         axis = max((axis for axis, side in enumerate(sides) if side > 1), key=ease_of_cut)

@@ -18,6 +18,7 @@ from voxmeans._engine.axes import ChannelAxis, find_channel_axis
 from voxmeans._engine.block import Block, read_only, refuse_vast_values
 from voxmeans._engine.boxes import (
     NO_HALO,
+    ROW_COST,
     Box,
     Runner,
     Shape,
@@ -63,6 +64,7 @@ class Filler:
     halo: Shape = NO_HALO
     extra: Shape = ()
     top: int | None = None
+    row_cost: int = ROW_COST
 
 
 class Volume:
@@ -126,10 +128,10 @@ class Volume:
         has_neighbours = [side > 1 or self.size == 1 for side in self.shape]
         return tuple(np.where(has_neighbours, steps, math.inf).tolist())
 
-    def block_shape(self, size: int, halo: Shape = NO_HALO) -> Shape:
+    def block_shape(self, size: int, halo: Shape = NO_HALO, row_cost: int = ROW_COST) -> Shape:
         """A large volume may be stored in any order or in chunks, and cubes suit them all."""
         least = 2 if self.size > _LARGE else 0
-        return block_shape(self.shape, size, tuple(max(reach, least) for reach in halo))
+        return block_shape(self.shape, size, tuple(max(reach, least) for reach in halo), row_cost)
 
     def boxes(self, size: int, halo: Shape = NO_HALO) -> list[Box]:
         """The same for any storage and any workers, as is all that follows from them."""
@@ -183,7 +185,7 @@ class Volume:
                 bare.block(in_three_axes(box), halo, *parts), out[np.newaxis] if n == 2 else out
             )
 
-        unit = self.block_shape(fill.size, halo)[-n:]
+        unit = self.block_shape(fill.size, halo, fill.row_cost)[-n:]
         recipe = Recipe(
             of_parts,
             (*self.image_shape, *fill.extra),

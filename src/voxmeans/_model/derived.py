@@ -51,7 +51,8 @@ class RegroupedLabeller(Labeller):
     def __init__(self, beneath: Labeller, labels: tuple[int, ...]) -> None:
         self._beneath, self.k = beneath, max(labels)
         self._labels = np.array([0, *labels], np.min_scalar_type(self.k))
-        self.halo, self.size, self.label_size = beneath.halo, beneath.size, beneath.label_size
+        self.label_size = beneath.label_size
+        self.take_blocks_of(beneath)
 
     def costs(self, block: Block) -> np.ndarray:
         return -np.log(self.joined(self._beneath.chances(block)) + 1e-30)
@@ -76,8 +77,8 @@ class AtlasLabeller(Labeller):
     """The blocks carry "priors"."""
 
     def __init__(self, beneath: Labeller) -> None:
-        self._beneath = beneath
-        self.k, self.halo, self.size = beneath.k, beneath.halo, beneath.size
+        self._beneath, self.k = beneath, beneath.k
+        self.take_blocks_of(beneath)
 
     def costs(self, block: Block) -> np.ndarray:
         return self._beneath.costs(block) - np.log(priors_of(block)[:, *block.core])

@@ -7,7 +7,7 @@ import numpy as np
 from voxmeans._base.simd import SPARE
 from voxmeans._engine.arrays.kinds import Array
 from voxmeans._engine.block import Block
-from voxmeans._engine.boxes import NO_HALO, Runner, Shape
+from voxmeans._engine.boxes import NO_HALO, ROW_COST, Runner, Shape
 from voxmeans._engine.volume import Filler, Volume
 from voxmeans._features.space import Space, block_size
 from voxmeans._intensity.classes import count_cuts_below
@@ -32,6 +32,10 @@ class Labeller(ABC):
     halo: Shape
     size: int  # of a block, in voxels
     label_size: int | None = None  # where labels alone need far less memory than the costs
+    row_cost = ROW_COST
+
+    def take_blocks_of(self, other: "Labeller") -> None:
+        self.halo, self.size, self.row_cost = other.halo, other.size, other.row_cost
 
     @abstractmethod
     def costs(self, block: Block) -> np.ndarray:
@@ -64,7 +68,9 @@ class Labeller(ABC):
                 target[:] = out
 
         size = self.label_size or self.size
-        filler = Filler(fill, np.min_scalar_type(self.k), size, self.halo, top=self.k)
+        filler = Filler(
+            fill, np.min_scalar_type(self.k), size, self.halo, top=self.k, row_cost=self.row_cost
+        )
         return volume.filled(filler, runner, "Labelling")
 
     def probabilities(self, volume: Volume, runner: Runner) -> Array:
@@ -74,7 +80,7 @@ class Labeller(ABC):
                 odds if block.valid is None else odds * block.valid[block.core], 0, -1
             )
 
-        filler = Filler(fill, np.float32, self.size, self.halo, (self.k,))
+        filler = Filler(fill, np.float32, self.size, self.halo, (self.k,), row_cost=self.row_cost)
         return volume.filled(filler, runner, "Finding probabilities")
 
 
@@ -147,8 +153,9 @@ class IntensityLabeller(Labeller):
         self.halo, in_a_slice = fitted.diffusion.halo, 1 << 18
         if isinstance(fitted.classes, Deblurring):
             self.halo, in_a_slice = fitted.classes.strengths.halo, 1 << 17
+            self.row_cost = 4 if self.halo[0] else ROW_COST  # small slices stay in the cache
         most = _BLOCK_BYTES // (12 * self.k + 28 * n_planes + 8 * n_channels)
-        self.size = min(most, 1 << 20 if self.halo[0] else in_a_slice)
+        self.size = min(most, 1 << 19 if self.halo[0] else in_a_slice)
 
     def costs(self, block: Block) -> np.ndarray:
         if isinstance(self._classes, Deblurring):

@@ -155,8 +155,8 @@ class MarkedLabeller(Labeller):
     """Marked voxels keep their class."""
 
     def __init__(self, beneath: Labeller) -> None:
-        self._beneath, self.label_size = beneath, beneath.label_size
-        self.k, self.halo, self.size = beneath.k, beneath.halo, beneath.size
+        self._beneath, self.k, self.label_size = beneath, beneath.k, beneath.label_size
+        self.take_blocks_of(beneath)
 
     def costs(self, block: Block) -> np.ndarray:
         return self._beneath.costs(block)
