@@ -16,7 +16,7 @@ def small_blocks(monkeypatch):
     """Cut even a small image into many blocks, along every axis."""
     from voxmeans._engine import boxes, volume
 
-    def block_shape(self, size, halo=boxes.NO_HALO):
+    def block_shape(self, size, *_):
         return boxes.block_shape(self.shape, min(size, max(self.size // 11, 1)), (40, 40, 1))
 
     return lambda: monkeypatch.setattr(volume.Volume, "block_shape", block_shape)

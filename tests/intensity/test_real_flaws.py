@@ -181,3 +181,20 @@ def test_much_denoising_does_not_trade_a_small_phase_for_half_of_a_wide_one(rng)
 def test_a_start_needs_as_many_distinct_values():
     with pytest.raises(ValueError, match="distinct"):
         voxmeans.fit(np.full((30, 30), 5), init=[[0], [100]])
+
+
+def test_slices_far_apart_are_denoised_each_by_itself(rng):
+    """They share the specimen's shape, and a scanner's noise is smooth within a slice."""
+    fields, noise = (
+        ndimage.gaussian_filter(rng.normal(size=(3, 300, 300)), (0, w, w)) for w in (6, 1)
+    )
+    core = np.hypot(*(np.indices((300, 300)) - 150)) < 120
+    image = 100 * core * (fields > -fields.std()) + 8 * noise / noise.std()
+    assert voxmeans.fit(image, 2)._classifier.diffusion.conductances[0] < 0.1
+
+
+def test_deblurred_probabilities_have_logarithms():
+    image = voxmeans.phantoms.rock((200, 200))[0]
+    model = voxmeans.fit(image, 4)
+    assert "through a blur" in model.description
+    assert model.predict_proba(image).min() > 0

@@ -234,3 +234,39 @@ def test_the_pores_of_a_specimen_in_much_air(rng, form, porosity, mask):
 def test_a_flat_corner_of_a_compressed_photograph_is_no_padding():
     page = skimage.data.page()
     assert all(voxmeans.segment(one, 2).all() for one in (page, page[::-1], page.T))
+
+
+def test_padding_does_not_seep_into_clipped_pores(rng):
+    image, truth = voxmeans.phantoms.rock((80, 100, 100))
+    inside = radius(image.shape) < 0.95
+    image = image * inside * ((truth > 1) | (rng.random(image.shape) > 0.2))
+    labels = voxmeans.segment(image, 4)
+    assert not labels[~inside].any()
+    assert (labels[inside] == 0).mean() < 0.015
+
+
+def test_a_padded_corner_of_an_enlarged_image_is_padding():
+    image = (voxmeans.phantoms.rock((300, 300))[0] + 1.0).repeat(2, 0).repeat(2, 1)
+    corner = np.indices(image.shape).sum(axis=0) < 300
+    assert np.array_equal(voxmeans.segment(image * ~corner, 4) == 0, corner)
+
+
+def test_specks_in_a_sleeve_do_not_widen_the_outline(rng):
+    shape = (400, 400)
+    core = radius(shape) < 0.8
+    labels = np.where(core & ~porous(rng, shape), 2, 1).astype(np.uint8)
+    specks = ndimage.binary_dilation(rng.random(shape) < 0.002, np.ones((3, 3)))
+    speckled = np.where(specks & (abs(radius(shape) - 0.88) < 0.05), 2, labels)
+    clean, found = (voxmeans.measure(one)[0]["sample_fraction"] for one in (labels, speckled))
+    assert found == pytest.approx(clean, abs=0.005)
+
+
+def test_air_about_a_specimen_does_not_narrow_the_interval_of_its_porosity(rng):
+    shape = (500, 500)
+    solid = (radius(shape) < 0.6) & ~porous(rng, shape, 0.08)
+    image = ndimage.gaussian_filter(100.0 * solid, 1.2) + rng.normal(0, 12, shape)
+    labels, model = voxmeans.segment(image, 2, return_model=True)
+    pores = voxmeans.measure(labels, model=model)[0]
+    whole = (pores["fraction_high"] - pores["fraction_low"]) * pores["denominator"]
+    inside = (pores["sample_high"] - pores["sample_low"]) * pores["sample_denominator"]
+    assert 0.6 * whole < inside < 1.05 * whole

@@ -9,7 +9,7 @@ import voxmeans
 from voxmeans._cli import display, flags
 
 
-@click.command()
+@click.command(short_help="Score labels against a reference.")
 @click.argument("labels", type=flags.FILE)
 @click.argument("reference", type=flags.FILE)
 @click.option("--zero-is-a-class", is_flag=True, help='Do not read label 0 as "not segmented".')

@@ -207,7 +207,11 @@ structure_options = _all_of(
         is_flag=True,
         help="Add each class's open and closed parts, surface, Euler number and thickness.",
     ),
-    click.option("--no-thickness", is_flag=True, help="Leave that out; it alone cannot stream."),
+    click.option(
+        "--no-thickness",
+        is_flag=True,
+        help="Leave out thickness, which needs the labels in memory.",
+    ),
     click.option(
         "--save-class",
         type=(click.IntRange(1), FILE),

@@ -9,7 +9,7 @@ from voxmeans._cli import display, flags
 from voxmeans._cli.grouped_help import GroupedCommand
 
 
-@click.command(cls=GroupedCommand)
+@click.command(cls=GroupedCommand, short_help="Measure the classes and objects of a label file.")
 @click.argument("labels", type=flags.FILE)
 @click.option("--image", type=flags.FILE, help="The scan, for mean values and for the pictures.")
 @click.option("--zero-is-a-class", is_flag=True, help="Count label 0 too, as in a binary mask.")

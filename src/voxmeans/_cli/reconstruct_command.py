@@ -14,7 +14,7 @@ _ONLY_WITHOUT = ("filter_name", "num_iter")
 _NUMBER: dict[str, Any] = {"type": flags.positive, "metavar": "FLOAT"}
 
 
-@click.command(cls=GroupedCommand)
+@click.command(cls=GroupedCommand, short_help="Reconstruct slices from X-ray projections.")
 @click.argument("source", metavar="PROJECTIONS", type=flags.FILE)
 @flags.output
 @click.option("--segment", is_flag=True, help="Write the labels of the phases, not the slices.")
@@ -22,16 +22,25 @@ _NUMBER: dict[str, Any] = {"type": flags.positive, "metavar": "FLOAT"}
 @click.option(
     "--method",
     type=click.Choice(list(dict.fromkeys(choices.CT_METHODS + choices.CT_ROUTES))),
-    help="fbp, sirt, tv or lbp; with --segment, auto, fbp, joint or lbp.  [default: the first]",
+    help="fbp, sirt, tv or lbp; with --segment, auto, fbp, joint or lbp.  "
+    "[default: fbp; auto with --segment]",
 )
 @click.option(
     "--size",
     type=flags.size,
     metavar="N|auto",
-    help="Pixels along a side; auto asks held-out views.  [default: the detector's width]",
+    help="Pixels along a side; auto tries sizes on unused views.  [default: the detector's width]",
 )
-@click.option("--voxel-size", **_NUMBER, help="[default: the detector's field over the size]")
-@click.option("--filter-name", type=click.Choice(choices.CT_FILTERS), help="[default: ramp]")
+@click.option(
+    "--voxel-size",
+    **_NUMBER,
+    help="The side of a slice's pixel.  [default: the detector's field over the size]",
+)
+@click.option(
+    "--filter-name",
+    type=click.Choice(choices.CT_FILTERS),
+    help="The filter of fbp.  [default: ramp]",
+)
 @click.option(
     "--num-iter", type=click.IntRange(1, choices.MAX_ITERATIONS), help="SIRT steps.  [default: 100]"
 )
@@ -39,7 +48,7 @@ _NUMBER: dict[str, Any] = {"type": flags.positive, "metavar": "FLOAT"}
     "--beam-hardening",
     type=flags.factor,
     metavar="FLOAT|auto",
-    help="[default: auto with --segment, else 0]",
+    help="Take each line integral p to p + FLOAT p^2.  [default: auto with --segment, else 0]",
 )
 @click.option("--angles", type=flags.FILE, help="A text file of the angles, in degrees.")
 @click.option(
@@ -59,7 +68,11 @@ _NUMBER: dict[str, Any] = {"type": flags.positive, "metavar": "FLOAT"}
     default=None,
     help="What the projections are.  [default: counts if air is bright]",
 )
-@click.option("--remove-stripes/--keep-stripes", default=True, help="Of counts.  [default: remove]")
+@click.option(
+    "--remove-stripes/--keep-stripes",
+    default=True,
+    help="Stripes in counts make rings in the slices.  [default: remove]",
+)
 @click.option("--save-image", type=flags.FILE, help="With --segment, also write the slices.")
 @flags.report
 @flags.preview
@@ -104,6 +117,6 @@ def reconstruct(context: click.Context, /, source: Path, **values: Any) -> None:
     if values["as_json"]:
         display.print_json(result)
     elif is_segmented:
-        results.print_result(result)
+        results.print_result(result, "--pixel-size")
     else:
         click.echo("\n".join(result["notes"]))

@@ -9,8 +9,8 @@ from voxmeans._report import wording
 from voxmeans._report.table import count_classes, grid, shape_table, table
 
 
-def print_result(result: dict[str, Any]) -> None:
-    click.echo(printable(grid(result)))
+def print_result(result: dict[str, Any], spacing_flag: str = "--spacing") -> None:
+    click.echo(printable(grid(result, spacing_flag)))
     if result["method"]:
         _print_fit(result)
     for note in result["notes"]:
@@ -40,6 +40,7 @@ def _print_fit(result: dict[str, Any]) -> None:
     if result["padding"]:
         value = ", ".join(f"{one:g}" for one in result["padding"])
         click.echo(f"Padding of value {value} is left out of all figures.")
+        click.echo("If that is a background that should count, add --no-skip-padding.")
     if not result["converged"]:
         click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
     present = {row["label"] for row in result["classes"] if row["count"]}

@@ -23,7 +23,7 @@ _FILES_OF_AN_INPUT = (
 )
 
 
-@click.command(cls=GroupedCommand)
+@click.command(cls=GroupedCommand, short_help="Split images or volumes into classes.")
 @click.argument("sources", metavar="INPUT...", type=flags.FILE, nargs=-1, required=True)
 @click.option(
     "-o",
@@ -132,7 +132,7 @@ _FILES_OF_AN_INPUT = (
 @click.option(
     "--series",
     type=click.IntRange(0),
-    help="Which DICOM series, or which image of a CZI, ND2 or LIF file.",
+    help="Which DICOM series, by its own number; or which image of a CZI, ND2 or LIF file, from 1.",
 )
 @click.option("--dataset", help="Which dataset of an HDF5 file to read.")
 @click.option("--shape", type=flags.shape, metavar="[Z,]Y,X", help="The size of a raw file.")

@@ -13,6 +13,7 @@ _BULK = (0.005, 0.995)  # the quantiles between which values are never wild
 _LEAST_NOISE = 0.01  # of the bulk's range: a clean image has no noise to divide by
 _TURN_OF_WHITE_NOISE = 0.567  # what `noise_of` averages, in standard deviations
 _CHANCE = 4.0  # standard errors, within which neighbours are no more alike than any two voxels
+_LIKE_STEPS = 1.5  # times the usual step between neighbours, up to which an axis counts in full
 _ROUND_OFF = 1e-12  # of the largest variance: a component with less is not in the data
 _FARTHEST = 1e12  # in units of the noise; its square still fits in single precision
 
@@ -116,11 +117,23 @@ def conductances_of(around: np.ndarray, steps: tuple[float, ...]) -> tuple[float
     (likeness, counts), (of_cubes, _) = _likeness(around), _likeness(around * around * around)
     if (np.maximum(likeness, of_cubes) * np.sqrt(counts / 2) < _CHANCE).all():
         return (0.0,) * 3
+    jumps = _median_steps(around)
     # Only one axis of three can run across slices. In a plane, an unlike neighbour is an edge.
     likeness = (likeness.clip(0) + 0.1) * (counts > 0)
     usual = np.median(likeness) or likeness.max()
     nearness = np.minimum((likeness / usual).clip(max=1), min(steps) / np.array(steps))
+    # Slices far apart still share the specimen's shape, but differ at most of their voxels.
+    nearness *= (_LIKE_STEPS * max(np.median(jumps), 1) / jumps.clip(1)).clip(max=1) ** 2
     return tuple((nearness**2).round(4).tolist())
+
+
+def _median_steps(around: np.ndarray) -> np.ndarray:
+    """Along z, y and x, between neighbours. An axis that has none gets the largest."""
+    steps, medians = np.abs(around[:, 1:] - around[:, :1]), np.full(3, np.nan)
+    for axis in range(steps.shape[1] // 2):
+        own = steps[:, 2 * axis : 2 * axis + 2]
+        medians[2 - axis] = quantiles(own, 0.5) if len(own := own[np.isfinite(own)]) else np.nan
+    return np.nan_to_num(medians, nan=np.nanmax(medians))
 
 
 def _likeness(around: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

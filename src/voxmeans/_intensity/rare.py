@@ -126,11 +126,8 @@ def _mark_patches(
         for stride in strides:
             before, after = plane[first - stride :], plane[first + stride :]
             for i in range(len(own)):
-                back, on, most = (
-                    before[i] - own[i],
-                    after[i] - own[i],
-                    np.float32(_APART) + slack[i],
-                )
+                back, on = before[i] - own[i], after[i] - own[i]
+                most = np.float32(_APART) + slack[i]
                 is_rare[i] &= (abs(back) < most) & (abs(on) < most)
                 drift[i] += back + on
         out = is_hit[first:]

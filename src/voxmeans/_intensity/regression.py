@@ -41,9 +41,8 @@ class Sums(NamedTuple):
 
     products: np.ndarray  # of the blurred classes, the curvature along each axis, and the misfit
     pairs: np.ndarray  # (2, 3): the neighbours along each axis, and those that differ
-    inner: (
-        np.ndarray
-    )  # inside the classes: the misfit's products 2 apart, its squares, their number
+    # Inside the classes: the products of misfits two voxels apart, their squares, and their number.
+    inner: np.ndarray
 
     @classmethod
     def of(cls, planes: np.ndarray, labels: np.ndarray, start: PhaseParameters) -> "Sums":

@@ -68,7 +68,7 @@ class Search:
 
         if survey.runner.n_workers == 1 or self.overrides.smoothing is not None:
             return [None, *fields()]
-        survey.read_all()
+        survey.read_all()  # from here on, the two calls fill different caches of the survey
         return [None, *survey.runner.together(views, fields)[1]]
 
     @cached_property

@@ -102,7 +102,8 @@ def measure(
         columns = {"label": columns["label"], "name": np.array(model.names, object)} | columns
     columns["denominator"] = np.full(k, counts.sum())
     if model:
-        changes = margins(sums.picked[0], fractions, model) * [[-1], [1]]
+        units = fractions * (1 - fractions)
+        changes = margins(sums.picked[0], fractions, model, units) * [[-1], [1]]
         columns["fraction_low"], columns["fraction_high"] = (fractions + changes).clip(0, 1)
     grids = sums.picked[bool(model) :]
     if (
@@ -116,7 +117,9 @@ def measure(
         columns["sample_denominator"] = np.full(k, inside.sum())
         if model:  # the specimen's own surface is no border of its pores
             pairs = sums.picked[0] * found[0].inside(places[0])
-            changes = margins(pairs, columns["sample_fraction"], model) * [[-1], [1]]
+            # The voxels in doubt lie in the specimen, however much air there is about it.
+            units *= counts.sum() / inside.sum()
+            changes = margins(pairs, columns["sample_fraction"], model, units) * [[-1], [1]]
             ends = columns["sample_fraction"] + changes
             columns["sample_low"], columns["sample_high"] = ends.clip(0, 1)
     if spacing is not None:

@@ -28,9 +28,12 @@ def pair_places(shape: Shape) -> list[np.ndarray]:
     ]
 
 
-def margins(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarray:
+def margins(
+    pairs: np.ndarray, fractions: np.ndarray, model: Model, units: np.ndarray
+) -> np.ndarray:
     """(2, k): what each fraction could lose and gain, given the labels at `pair_places`.
 
+    `units` are those of `Doubt`, as fractions of the same region.
     They are NaN where the classes only cut up a range of colours, as in a photograph.
     """
     own, space = model._classifier, model._space
@@ -39,7 +42,7 @@ def margins(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarra
         inner = np.zeros(len(fractions) + 1, pairs.dtype)  # the classes were only renumbered
         inner[list(own.labels)] = np.arange(1, len(own.labels) + 1)
         found, order = np.zeros((2, len(fractions))), np.subtract(own.labels, 1)
-        found[:, order] = margins(inner[pairs], fractions[order], model._beneath)
+        found[:, order] = margins(inner[pairs], fractions[order], model._beneath, units[order])
         return found
     if model._beneath:  # no rival answers are known for these classes
         return np.tile(
@@ -48,9 +51,8 @@ def margins(pairs: np.ndarray, fractions: np.ndarray, model: Model) -> np.ndarra
     if isinstance(own, Intensities):
         if own.doubt is None:
             return np.full((2, len(fractions)), np.nan)
-        unit = fractions * (1 - fractions)
-        moved = np.minimum(borders * _HALF_RISE * own.blur, own.doubt.edges * unit)
-        return moved + own.doubt.rivals * unit
+        moved = np.minimum(borders * _HALF_RISE * own.blur, own.doubt.edges * units)
+        return moved + own.doubt.rivals * units
     if isinstance(own, Textures):
         assert space.texture
         shift = float(max(space.texture.bank.size))  # the cell that one verdict is for

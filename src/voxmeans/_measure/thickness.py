@@ -174,8 +174,6 @@ def _draw(balls: np.ndarray, sizes: np.ndarray, bounds: np.ndarray, out: np.ndar
                 for y in range(top, bottom):
                     in_row = np.float32(in_slice - ((y - balls[i, 1]) * sizes[1]) ** 2)
                     at = (z * height + y) * width + x
-                    drawn, old = (
-                        where(along * along < in_row, diameter, 0 * along),
-                        load(out, at, _LANES),
-                    )
+                    drawn = where(along * along < in_row, diameter, 0 * along)
+                    old = load(out, at, _LANES)
                     store(out, at, where(drawn > old, drawn, old))

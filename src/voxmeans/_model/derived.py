@@ -55,7 +55,7 @@ class RegroupedLabeller(Labeller):
         self.take_blocks_of(beneath)
 
     def costs(self, block: Block) -> np.ndarray:
-        return -np.log(self.joined(self._beneath.chances(block)) + 1e-30)
+        return -np.log(self.joined(self._beneath.block_probabilities(block)) + 1e-30)
 
     def joined(self, parts: np.ndarray) -> np.ndarray:
         """From a plane for each class beneath, to one for each of these."""
@@ -110,7 +110,7 @@ class Features:
             return table
         wider, core = block.widened(self.bank.halo)
         raw = replace(self.correction, fields=()).planes(block)[:, *wider.core]
-        unaided = self.unaided.chances(wider) + 0 * raw[:1]
+        unaided = self.unaided.block_probabilities(wider) + 0 * raw[:1]
         planes = self.bank.features(raw, self.correction.planes(wider, self._diffusion), unaided)
         table = np.empty((len(self.kinds), *block.core_shape), np.float32)
         for row, (_, plane) in zip(table, planes, strict=True):

@@ -45,7 +45,7 @@ class Labeller(ABC):
         """Write the core's cheapest classes, flat and from 1, by the fastest way."""
         out[:] = likeliest(-self.costs(block).astype(np.float32, copy=False)).ravel()
 
-    def chances(self, block: Block) -> np.ndarray:
+    def block_probabilities(self, block: Block) -> np.ndarray:
         """The core's (k, z, y, x) probabilities."""
         return as_probabilities(self.costs(block))
 
@@ -75,7 +75,7 @@ class Labeller(ABC):
 
     def probabilities(self, volume: Volume, runner: Runner) -> Array:
         def fill(block: Block, out: np.ndarray) -> None:
-            odds = self.chances(block)
+            odds = self.block_probabilities(block)
             out[:] = np.moveaxis(
                 odds if block.valid is None else odds * block.valid[block.core], 0, -1
             )
@@ -159,15 +159,16 @@ class IntensityLabeller(Labeller):
 
     def costs(self, block: Block) -> np.ndarray:
         if isinstance(self._classes, Deblurring):
-            return _as_costs(self.chances(block))
+            return _as_costs(self.block_probabilities(block))
         costs = self._classes.costs(np.nan_to_num(self._denoised(block)))
         return costs.reshape(-1, *block.core_shape)
 
-    def chances(self, block: Block) -> np.ndarray:
+    def block_probabilities(self, block: Block) -> np.ndarray:
         if not isinstance(self._classes, Deblurring):
-            return super().chances(block)
+            return super().block_probabilities(block)
         odds = self._classes.swept(self.correction.planes(block)).probabilities[:, *block.core]
-        return odds / np.maximum(odds.sum(axis=0), np.float32(1e-9))  # they were rounded
+        odds += np.float32(1e-9)  # they were rounded, some to 0, which has no logarithm
+        return odds / odds.sum(axis=0)
 
     def label(self, block: Block, out: np.ndarray) -> None:
         if isinstance(self._classes, Deblurring):

@@ -21,6 +21,7 @@ _OPENNESS = 10.0  # times the squared porosity, by which an open material needs 
 _DENSE = 0.01  # a porosity at which a dent in the surface is more likely shape than pore
 _DENSE_MARGIN = 0.8  # coarse cells by which a dense part's outline is drawn in, to catch no air
 _FACE = 0.1  # of the widest cross-section; so large a step between two layers is a flat face
+_SPECK = 1e-3  # of the largest piece of solid
 _N_LINES = 24
 _SHELL = 3  # coarse cells
 _OF_A_PRISM = 0.7  # a ball fills two thirds of the cylinder about it
@@ -162,7 +163,8 @@ def _outline(coarse: Coarse, solid: np.ndarray, valid: np.ndarray) -> Outline | 
     from scipy import ndimage
 
     components, sizes = _components(solid)
-    solid = (sizes > 4)[components]  # specks of noise in the air would be bridged to
+    # Specks of noise in the air, or in a sleeve, would be bridged to.
+    solid = (sizes > max(4, _SPECK * sizes.max()))[components]
     if solid.sum() < 0.01 * valid.sum():
         return None
     width = min(2 * 3**0.5 * places.std() for places in np.array(np.nonzero(solid))[is_clear])

@@ -15,6 +15,7 @@ _ALONG_THE_BORDER = 10  # times the value's odds among the data. A clipped phase
 _LEAST_OF_THE_BORDER = 0.05
 _MOST_ENCLOSED = 0.25
 _FEW_PIECES = 4
+_TERRACE = 0.05  # of the range of values: the most by which flat patches of a JPEG differ
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,8 @@ def _frame(
     if data.sum() < 16 or not _is_noisy(grid.values, data):
         return None
 
-    among_data, (pieces, n_pieces) = _enclosed(data), connected(equal)
+    among_data = _enclosed(data)
+    pieces, n_pieces = connected(equal, diagonals=False)  # or it would seep into clipped pores
     frame = (np.bincount(pieces[equal & ~among_data], minlength=n_pieces + 1) > 0)[pieces]
     holes = equal & ~frame
     if holes.any() and _is_in_few_components(holes) and holes.mean() > 0.02:
@@ -111,7 +113,7 @@ def _frame(
 def _fades(volume: Volume, coarse: Coarse, value: np.ndarray, runner: Runner) -> bool:
     """Whether the data nears the value by degrees, as it nears a saturated phase.
 
-    The flat patches of a JPEG fade too: beside one lies another, and no noise.
+    The flat patches of a JPEG fade too: beside one lies another, of nearly its value.
     """
     z, y, x = (along[:: len(along) // 32 + 1] for along in coarse.places)
     runs = []
@@ -130,7 +132,10 @@ def _fades(volume: Volume, coarse: Coarse, value: np.ndarray, runner: Runner) ->
     layers = np.concatenate(runs, axis=1).transpose(2, 0, 1)[..., np.newaxis] if runs else None
     if layers is None or not layers.size:
         return True
-    return is_ramp(layers, value) or bool((layers[0] == layers[1]).mean() > 0.5)
+    is_close = np.abs(layers[0] - value.astype(float).reshape(-1, 1, 1)) < _TERRACE * np.ptp(
+        values.astype(float)
+    )
+    return is_ramp(layers, value) or bool((is_close & (layers[0] == layers[1])).mean() > 0.5)
 
 
 def _equal(values: np.ndarray, value: np.ndarray) -> np.ndarray:

@@ -117,12 +117,12 @@ def size_column(key: str, name: str, power: int, rows: list[Row], unit: str | No
     return key, f"{name} ({shown})" if unit else name, lambda size: number(size * scale)
 
 
-def grid(result: Result) -> str:
+def grid(result: Result, spacing_flag: str) -> str:
     """How the input's axes were taken, and the spacing that the sizes rest on."""
     sides = zip(result.get("axes", ""), result.get("shape", ()), strict=False)
     axes = ", ".join(f"{axis} {side}" for axis, side in sides)
     if not (spacing := result["spacing"]):
-        return f"Axes {axes}. No spacing is stated, so sizes are counts; --spacing gives one."
+        return f"Axes {axes}. No spacing is stated, so sizes are counts; {spacing_flag} gives one."
     unit = suited(min(spacing), result["unit"])
     steps = " x ".join(f"{step * factor(result['unit'], unit):.6g}" for step in spacing)
     return f"Axes {axes}. Spacing {steps} {unit or 'in no stated unit'}."

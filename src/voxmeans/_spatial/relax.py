@@ -70,7 +70,7 @@ class WhitenedClasses:
 
 @dataclass(frozen=True)
 class Swept:
-    """What the sweeps come to."""
+    """The classes' probabilities after the sweeps, as int16 parts of `_CERTAIN`."""
 
     buffer: PaddedBuffer
     planes: np.ndarray  # of that buffer, one for each class
@@ -133,14 +133,12 @@ def _relaxed(
     settings[:] = s.smoothing, s.variance, s.leak, s.gain, s.memory, s.step
     settings[0], settings[1:2, 4] = (0, s.caution * s.variance, 0, 1, 0, 1), 0
     table = np.column_stack([classes.levels, classes.precisions, classes.log_odds])
-    whole_reach, probabilities = (
-        tuple((65535 * one).astype(np.uint16) for one in reach),
-        narrow.planes(k),
-    )
+    fixed_point_reach = tuple((65535 * one).astype(np.uint16) for one in reach)
+    probabilities = narrow.planes(k)
     _relax(
         *(data, weight, odds, table.astype(np.float32, order="C"), settings, buffer.row),
         *(blur, empty_ring(buffer, max(n_channels, 1), blur), empty_ring(buffer, n_channels, blur)),
-        *(whole_reach, empty_ring(narrow, k, reach), buffer.scratch, narrow.scratch),
+        *(fixed_point_reach, empty_ring(narrow, k, reach), buffer.scratch, narrow.scratch),
         *(aligned_zeros((k + n_channels, LANES), np.float32), fitted, correction, probabilities),
     )
     return Swept(narrow, probabilities, shape)
@@ -203,6 +201,8 @@ def _relax(
             # Where voxels are missing, a blurred value is scaled up to make good the lost weight.
             present = across(seen, 0, at, blur_slots, blur) + 1e-9
             store(weight, here, load(weight, here, LANES) / present)
+            for j in range(k):
+                store(work, j * LANES, lanes_of(1, np.float32, LANES))
             for c in range(n_channels):
                 store(work, (k + c) * LANES, load(data, c * weight.size + here, LANES))
             _update(
