@@ -120,14 +120,17 @@ def test_a_flat_patch_is_rare_and_the_tail_of_the_noise_is_not(rng, depth, level
 
 
 @pytest.mark.parametrize("shape", [(1, 20, 30), (9, 2, 14)])
-def test_an_envelope_is_the_grey_opening_with_its_corners_rounded(rng, shape):
+@pytest.mark.parametrize(
+    ("window", "n_cells"), [(20.0, 5), (3.0, 3)]
+)  # in a vast image, cells lie far apart
+def test_an_envelope_is_the_grey_opening_with_its_corners_rounded(rng, shape, window, n_cells):
     grid, means = (
         CellGrid(tuple(4 * np.arange(n) for n in shape), (4,) * 3),
         rng.random(shape, "f4"),
     )
-    expected = ndimage.uniform_filter(ndimage.grey_opening(means, 5), 3)
+    expected = ndimage.uniform_filter(ndimage.grey_opening(means, n_cells), 3)
     for kind, sign in (("opening", 1), ("closing", -1)):
-        field = envelope(kind, grid, sign * means[None], (20.0,) * 3, np.zeros(1))
+        field = envelope(kind, grid, sign * means[None], (window,) * 3, np.zeros(1))
         np.testing.assert_allclose(sign * field.values[0], expected, atol=1e-6)
 
 

@@ -99,7 +99,7 @@ def envelope(
     sign, coarse = 1 if kind == "opening" else -1, grid.coarse
     pitches = (np.diff(at).mean() if len(at) > 1 else math.inf for at in coarse.places)
     halves = (window / 2 / pitch for window, pitch in zip(windows, pitches, strict=True))
-    reach = tuple(max(int(half), half > 0) for half in halves)
+    reach = tuple(int(max(half, half > 0)) for half in halves)
     if not (known := np.isfinite(means)).any():
         return None
     eroded = _over_windows(np.minimum, np.where(known, sign * means, np.inf), reach)
