@@ -12,7 +12,7 @@ from voxmeans._intensity.background import CellGrid, envelope
 from voxmeans._intensity.classes import Cuts, Gaussians
 from voxmeans._intensity.deblurring import PhaseParameters
 from voxmeans._intensity.projection import Projection, noise_of
-from voxmeans._intensity.rare import CommonValues
+from voxmeans._intensity.rare import CommonValues, Patches
 from voxmeans._intensity.regression import Sums
 from voxmeans._intensity.shading import _fill_design
 from voxmeans._intensity.tiles import mirrored_starts
@@ -158,3 +158,11 @@ def test_the_design_of_a_shading_fit_holds_weighted_differences(rng):
     )
     _fill_design(basis, a, b, weights, design := np.empty((99, 7), "f4"))
     np.testing.assert_allclose(design, (basis[a] - basis[b]) * weights[:, None], atol=1e-6)
+
+
+def test_condensed_patches_keep_their_weight_and_a_small_group(rng):
+    values = np.append(rng.normal(40, 1, 50_000), [-20] * 5)[None]
+    found = Patches(values, np.zeros((3, 50_005), int), np.ones(50_005)).condensed(np.zeros(1), 100)
+    below, above = found.sides(np.zeros(1))
+    assert (below.weights.tolist(), len(above.weights)) == ([1] * 5, 100)
+    assert (above.weights.sum(), above.values.mean()) == pytest.approx((50_000, 40), rel=0.01)

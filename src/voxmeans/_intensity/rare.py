@@ -17,7 +17,6 @@ _JUT = 3.0  # from the mean of its neighbours, beyond which a voxel is only the 
 _SLACK = 0.3  # of the distance beyond the common values, by which a far patch may be less even
 _EVENNESS = 0.05  # of that distance, within which most voxels of one phase lie
 _COMMON = 12  # flat points, with which a phase shows by itself
-_PER_BLOCK = 2048
 _LEAST_PATCH = 4  # voxels; fewer may be chance
 _PER_PHASE = 48  # points, with which a rare phase makes a density peak
 
@@ -38,13 +37,28 @@ class Patches:
     @classmethod
     def of_phases(cls, parts: list["Patches"], middle: np.ndarray) -> "Patches":
         """Enough points of a tight group below the middle, and of one above, to make peaks."""
-        found, phases = cls.joined(parts), []
-        for is_on_side in (found.values[0] < middle[0], found.values[0] >= middle[0]):
-            weights = found.weights * is_on_side
-            weights *= tight_group(found.values, weights, middle)
+        phases = []
+        for side in cls.joined(parts).sides(middle):
+            weights = side.weights * tight_group(side.values, side.weights, middle)
             count = _PER_PHASE if weights.sum() >= _LEAST_PATCH else 0
-            phases.append(cls(found.values, found.places, weights).thinned(count))
+            phases.append(cls(side.values, side.places, weights).thinned(count))
         return cls.joined(phases)
+
+    def sides(self, middle: np.ndarray) -> list["Patches"]:
+        """The voxels below the middle, and those above."""
+        is_below = self.values[0] < middle[0]
+        return [
+            Patches(self.values[:, own], self.places[:, own], self.weights[own])
+            for own in (is_below, ~is_below)
+        ]
+
+    def condensed(self, middle: np.ndarray, most: int) -> "Patches":
+        """At most so many voxels a side, so that a large group cannot crowd out a small one."""
+        if len(self.weights) <= most:
+            return self
+        return self.joined(
+            [one.thinned(most) if len(one.weights) > most else one for one in self.sides(middle)]
+        )
 
     def thinned(self, count: int) -> "Patches":
         """So many voxels, evenly spread in value."""
@@ -82,8 +96,7 @@ class CommonValues:
         in_core = np.flatnonzero(frame.tiles(is_hit)[0, 0][block.core] if is_hit.any() else [])
         places = np.array(np.unravel_index(in_core, block.core_shape))
         values = frame.tiles(planes)[:, 0][:, *block.core][:, places[0], places[1], places[2]]
-        found = Patches(values, (places.T + start_of(block.box)).T, np.ones(places.shape[1]))
-        return found.thinned(min(places.shape[1], _PER_BLOCK))
+        return Patches(values, (places.T + start_of(block.box)).T, np.ones(places.shape[1]))
 
 
 def tight_group(values: np.ndarray, weights: np.ndarray, middle: np.ndarray) -> np.ndarray:

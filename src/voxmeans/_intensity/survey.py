@@ -22,6 +22,7 @@ _VOXELS_PER_POINT = 8
 _FEW_POINTS = 1 << 13  # enough for the noise, and for several planes, which are not binned
 _CELLS = 1 << 16
 _BLOCK_SIZE = 1 << 19
+_PER_BLOCK, _MOST_BLOCKS = 256, 64  # bounds on the voxels of rare patches that are held
 
 
 def planes_of(block: Block, channels: Channels, projection: Projection) -> np.ndarray:
@@ -217,7 +218,12 @@ class Survey:
     @cached_property
     def _whole_pass(self) -> tuple[np.ndarray, list[Patches]]:
         """One pass over the whole volume, for the cells' moments and for rare patches."""
-        grid, channels, projection = self._grid, self.channels, self.projection
+        grid, channels, projection, middle = (
+            self._grid,
+            self.channels,
+            self.projection,
+            self._middle,
+        )
         sample = Denoised(
             2,
             self._tiles_after(2).take(self._few, axis=1),
@@ -232,7 +238,11 @@ class Survey:
             planes, frame = framed_planes(block, channels, projection)
             moments = grid.moments(frame.tiles(planes)[:, 0], block.outer, block.box)
             cells = Lattice(grid.starts).inside(block.box)
-            return cells, moments, common.patches(planes, frame, block)
+            return (
+                cells,
+                moments,
+                common.patches(planes, frame, block).condensed(middle, _PER_BLOCK),
+            )
 
         halo = tuple(max(side - 1, 1) for side in grid.sides)
         boxes = self.volume.boxes(_BLOCK_SIZE // len(self.planes), halo)
@@ -244,12 +254,16 @@ class Survey:
             moments[:, :, *cells] = own
             if found.weights.size or not patches:
                 patches.append(found)
+            if len(patches) > _MOST_BLOCKS:
+                patches = [Patches.joined(patches).condensed(middle, _PER_BLOCK * _MOST_BLOCKS)]
         return moments, patches
 
     @cached_property
     def _rare(self) -> Patches:
         if not self.seeks_rare:
             return Patches(self.planes[:, :0], np.zeros((3, 0), np.intp), np.zeros(0))
-        return Patches.of_phases(
-            self._whole_pass[1], np.median(self.planes[:, self._few[0]], axis=1)
-        )
+        return Patches.of_phases(self._whole_pass[1], self._middle)
+
+    @cached_property
+    def _middle(self) -> np.ndarray:
+        return np.median(self.planes[:, self._few[0]], axis=1)
