@@ -266,7 +266,8 @@ def test_air_about_a_specimen_does_not_narrow_the_interval_of_its_porosity(rng):
     solid = (radius(shape) < 0.6) & ~porous(rng, shape, 0.08)
     image = ndimage.gaussian_filter(100.0 * solid, 1.2) + rng.normal(0, 12, shape)
     labels, model = voxmeans.segment(image, 2, return_model=True)
-    pores = voxmeans.measure(labels, model=model)[0]
+    pores, grains = voxmeans.measure(labels, model=model)
+    assert grains["sample_high"] <= 1 - pores["sample_low"] + 1e-9
     whole = (pores["fraction_high"] - pores["fraction_low"]) * pores["denominator"]
     inside = (pores["sample_high"] - pores["sample_low"]) * pores["sample_denominator"]
     assert 0.6 * whole < inside < 1.05 * whole

@@ -117,11 +117,15 @@ def measure(
         columns["sample_denominator"] = np.full(k, inside.sum())
         if model:  # the specimen's own surface is no border of its pores
             pairs = sums.picked[0] * found[0].inside(places[0])
-            # The voxels in doubt lie in the specimen, however much air there is about it.
-            units *= counts.sum() / inside.sum()
-            changes = margins(pairs, columns["sample_fraction"], model, units) * [[-1], [1]]
-            ends = columns["sample_fraction"] + changes
-            columns["sample_low"], columns["sample_high"] = ends.clip(0, 1)
+            # The voxels in doubt may all lie in the specimen, however much air there is about it.
+            shares, units = columns["sample_fraction"], units * counts.sum() / inside.sum()
+            losses, gains = margins(pairs, shares, model, units)
+            losses = np.minimum(losses, shares)
+            gains = np.minimum(gains, losses.sum() - losses)  # the rest would come from the air
+            columns["sample_low"], columns["sample_high"] = (
+                shares - losses,
+                (shares + gains).clip(0, 1),
+            )
     if spacing is not None:
         columns["area" if classes.ndim == 2 else "volume"] = sizes * math.prod(spacing)
     if image is not None:
