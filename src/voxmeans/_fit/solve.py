@@ -19,7 +19,6 @@ from voxmeans._fit.methods.markers import MarkedLabeller, Strokes, Tutor, marks_
 from voxmeans._fit.methods.thresholds import fit_thresholds
 from voxmeans._fit.options import Options
 from voxmeans._fit.problem import Problem
-from voxmeans._fit.value_histogram import count_levels
 from voxmeans._model.labeller import Labeller
 from voxmeans._model.model import Model
 from voxmeans._region.region import open_region
@@ -77,11 +76,7 @@ def _marks_padding(problem: Problem) -> bool:
 
 def _wants_ground(problem: Problem, padding: tuple[float, ...]) -> bool:
     if (cuts := problem.options.thresholds) is not None:  # nothing else lies on its side of them
-        values = (
-            next(count_levels(problem.volume, problem.runner)).values
-            if problem.is_one_value
-            else np.array(padding)
-        )
+        values = problem.levels.values if problem.is_one_value else np.array(padding)
         return np.digitize(padding[0], cuts) not in np.digitize(values, cuts)
     if problem.options.k or not problem.is_intensity:
         return problem.options.k == 2

@@ -33,8 +33,8 @@ def margins(
 ) -> np.ndarray:
     """(2, k): what each fraction could lose and gain, given the labels at `pair_places`.
 
-    `units` are those of `Doubt`, as fractions of the same region.
-    They are NaN where the classes only cut up a range of colours, as in a photograph.
+    They are NaN where the classes only cut up a range of colours, as in a photograph. `units` are
+    those of `Doubt`, as fractions of the same region.
     """
     own, space = model._classifier, model._space
     borders = _borders(pairs, fractions)

@@ -9,6 +9,7 @@ from voxmeans._engine.arrays.kinds import Array, as_array, is_dask, mapped
 from voxmeans._engine.arrays.lazy import require_memory
 from voxmeans._engine.arrays.passes import loaded
 from voxmeans._engine.boxes import Runner
+from voxmeans._engine.volume import check_spacing
 
 
 def label_array(name: str, value: ArrayLike) -> Array:
@@ -28,6 +29,11 @@ def checked_labels(labels: ArrayLike) -> Array:
     if array.ndim not in (2, 3):
         raise ValueError(f"labels must have 2 or 3 axes, but its shape is {array.shape}.")
     return array
+
+
+def voxel_sizes(spacing: ArrayLike | None, ndim: int) -> tuple[float, ...]:
+    """Along z, y and x; 1 where none is given."""
+    return (1.0, 1.0, 1.0, *(check_spacing(spacing, ndim) or ()))[-3:]
 
 
 def in_memory(labels: Array, bytes_per_voxel: int, work: str, remedy: str) -> np.ndarray:

@@ -16,10 +16,9 @@ from voxmeans._engine.boxes import (
     in_three_axes,
     one_blas_thread,
 )
-from voxmeans._engine.volume import check_spacing
 from voxmeans._measure import pieces
 from voxmeans._measure.class_table import Row, measure
-from voxmeans._measure.label_array import checked_labels, in_memory
+from voxmeans._measure.label_array import checked_labels, in_memory, voxel_sizes
 from voxmeans._measure.thickness import BYTES_PER_VOXEL, local_thickness
 from voxmeans._region.outline import Outline, find_outline
 
@@ -74,8 +73,7 @@ def morphometry(
     (0, 0.04, 0.0)
     """
     classes, runner = checked_labels(labels), Runner(workers, progress)
-    ndim = classes.ndim
-    steps = (1.0, *(check_spacing(spacing, ndim) or (1.0,) * ndim))[-3:]
+    steps = voxel_sizes(spacing, classes.ndim)
     if thickness:
         remedy = "crop the labels, or pass thickness=False"
         classes = in_memory(classes, BYTES_PER_VOXEL, "Local thickness", remedy)

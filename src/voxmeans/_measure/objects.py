@@ -12,9 +12,8 @@ from voxmeans._base.cached import cached_property
 from voxmeans._base.checks import positive_number, whole_number
 from voxmeans._engine.arrays.kinds import Array, as_array, mapped
 from voxmeans._engine.boxes import Progress, Runner, Workers, one_blas_thread
-from voxmeans._engine.volume import check_spacing
 from voxmeans._measure import pieces
-from voxmeans._measure.label_array import checked_labels, in_memory
+from voxmeans._measure.label_array import checked_labels, in_memory, voxel_sizes
 from voxmeans._measure.splitting import parted
 
 SPLIT_BYTES = 48  # for each voxel
@@ -121,7 +120,7 @@ def objects(
     classes, runner = checked_labels(labels), Runner(workers, progress)
     label, ndim = whole_number("label", label, 1, 2**63 - 1), classes.ndim
     min_size = positive_number("min_size", min_size, or_zero=True)  # type: ignore[assignment]
-    steps = (1.0, *(check_spacing(spacing, ndim) or (1.0,) * ndim))[-3:]
+    steps = voxel_sizes(spacing, ndim)
     values = None if image is None else as_array(image)
     if values is not None and (values.shape[:ndim] != classes.shape or values.ndim > ndim + 1):
         raise ValueError(

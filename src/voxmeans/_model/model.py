@@ -221,8 +221,7 @@ class Model:
         [[1, 1, 2]]
         """
         runner = Runner(workers, progress)
-        volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
-        volume = self._with_priors(volume, priors)
+        volume = self._open_to_label(image, mask, spacing, unit, priors, channel_axis, runner)
         return self._labeller(volume, runner).labels(volume, runner)
 
     @one_blas_thread
@@ -253,8 +252,7 @@ class Model:
         [[[1.0, 0.0], [0.5, 0.5]]]
         """
         runner = Runner(workers, progress)
-        volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
-        volume = self._with_priors(volume, priors)
+        volume = self._open_to_label(image, mask, spacing, unit, priors, channel_axis, runner)
         return self._labeller(volume, runner).probabilities(volume, runner)
 
     @one_blas_thread
@@ -286,8 +284,7 @@ class Model:
         [0.0, 0.0, 0.25, 1.0, 1.0]
         """
         runner = Runner(workers, progress)
-        volume = self._open(image, mask, self._in_own_unit(spacing, unit), channel_axis, runner)
-        volume = self._with_priors(volume, priors)
+        volume = self._open_to_label(image, mask, spacing, unit, priors, channel_axis, runner)
         return self._fractions(volume, runner)
 
     def _fractions(self, volume: Volume, runner: Runner) -> Array:
@@ -355,9 +352,19 @@ class Model:
         """The value of the padding that `predict`, with no mask, leaves out of this image."""
         return open_region(image, None, None, channel_axis, self._skips_padding, Runner())[1]
 
-    def _in_own_unit(self, spacing: ArrayLike | None, unit: str | None) -> ArrayLike | None:
+    def _open_to_label(
+        self,
+        image: ArrayLike,
+        mask: ArrayLike | None,
+        spacing: ArrayLike | None,
+        unit: str | None,
+        priors: ArrayLike | None,
+        channel_axis: ChannelAxis,
+        runner: Runner,
+    ) -> Volume:
         scale = factor(check_unit(unit), self.unit)
-        return spacing if spacing is None or scale == 1 else np.multiply(spacing, scale)
+        spacing = spacing if spacing is None or scale == 1 else np.multiply(spacing, scale)
+        return self._with_priors(self._open(image, mask, spacing, channel_axis, runner), priors)
 
     def _open(
         self,

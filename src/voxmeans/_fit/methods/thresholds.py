@@ -13,7 +13,7 @@ def fit_thresholds(problem: Problem, cuts: np.ndarray) -> Model:
         raise ValueError(
             f"thresholds need one channel, but the image has {problem.volume.n_channels}; pick one."
         )
-    levels, k = next(problem.finer_levels), len(cuts) + 1
+    levels, k = problem.levels, len(cuts) + 1
     classes = np.digitize(levels.values, cuts)
     sizes = np.bincount(classes, levels.counts, k)
     means = np.bincount(classes, levels.counts * levels.values, k) / np.maximum(sizes, 1)
