@@ -115,6 +115,9 @@ def test_the_adaptive_outputs_and_what_is_said_of_padding(run):
     assert "4 classes" in said
     assert "runner-up" in said
     assert "Padding of value 0" in said
+    assert "--no-skip-padding" in said
+    run("segment padded.npy -o b.npy --save-model m.json")
+    assert "--no-skip-padding" not in run("segment padded.npy -o d.npy --model m.json").out
     labels, probabilities = np.load("a.npy"), io.read("p.tif").data
     assert np.array_equal((probabilities.argmax(axis=-1) + 1) * (labels > 0), labels)
     assert np.load("f.npy")[90, 160] > 0 > np.load("f.npy")[90, 30]

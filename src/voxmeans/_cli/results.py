@@ -40,7 +40,8 @@ def _print_fit(result: dict[str, Any]) -> None:
     if result["padding"]:
         value = ", ".join(f"{one:g}" for one in result["padding"])
         click.echo(f"Padding of value {value} is left out of all figures.")
-        click.echo("If that is a background that should count, add --no-skip-padding.")
+        if "skip_padding" in result["settings"]:  # a saved model and `reconstruct` refuse the flag
+            click.echo("If that is a background that should count, add --no-skip-padding.")
     if not result["converged"]:
         click.echo(f"Not converged after {result['n_iter']} iterations; raise --max-num-iter.")
     present = {row["label"] for row in result["classes"] if row["count"]}
