@@ -271,3 +271,11 @@ def test_air_about_a_specimen_does_not_narrow_the_interval_of_its_porosity(rng):
     whole = (pores["fraction_high"] - pores["fraction_low"]) * pores["denominator"]
     inside = (pores["sample_high"] - pores["sample_low"]) * pores["sample_denominator"]
     assert 0.6 * whole < inside < 1.05 * whole
+
+
+@pytest.mark.parametrize(("half_width", "porosity"), [(48, 0.0), (24, 0.2)])
+def test_the_sample_of_a_long_volume_holds_both_specimen_and_air(rng, half_width, porosity):
+    shape, (y, x) = (256, 136, 136), np.abs(np.indices((136, 136)) - 67.5)
+    solid = (y < 48) & (x < half_width) & ~porous(rng, shape, porosity)
+    image = ndimage.gaussian_filter(100.0 * solid, 0.6) + rng.normal(20, 8, shape)
+    assert ((voxmeans.segment(image, 2) == 2) != solid).mean() < 0.02

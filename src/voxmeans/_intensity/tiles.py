@@ -44,7 +44,8 @@ class Tiles:
             return cls.read(volume, channels, [box_at((0, 0, 0), volume.shape)], runner)
         sides = cube_within(volume.shape, n_voxels / n_tiles)
         while n_tiles <= _MOST_TILES:
-            starts = spread_starts(volume.shape, sides, n_tiles)
+            # Two rows of tiles could pass on both sides of a specimen, or both lie inside it.
+            starts = spread_starts(volume.shape, sides, n_tiles, round(math.cbrt(n_tiles)))
             boxes = [box_at(corner, sides) for corner in itertools.product(*starts)]
             share = len(boxes) * math.prod(sides) / volume.size
             try:
@@ -114,12 +115,12 @@ class Tiles:
         return self.corners.take(tile, axis=1) + within - np.array(self.frame.rim)[:, np.newaxis]
 
 
-def spread_starts(shape: Shape, sides: Shape, count: int) -> list[np.ndarray]:
+def spread_starts(shape: Shape, sides: Shape, count: int, least: int = 2) -> list[np.ndarray]:
     """Along each axis, where about `count` boxes start that are spread evenly over the shape."""
     most = tuple(length // side for length, side in zip(shape, sides, strict=True))
-    # Every axis is thinned alike, but keeps two boxes if it has room for them.
+    # Every axis is thinned alike, but keeps `least` boxes if it has room for them.
     thinnings = 0.98 ** np.arange(1000)[:, np.newaxis]
-    counts = np.maximum(np.rint(most * thinnings), np.minimum(most, 2)).astype(int)
+    counts = np.maximum(np.rint(most * thinnings), np.minimum(most, least)).astype(int)
     chosen = counts[(counts.prod(axis=1, dtype=float) <= count).argmax()]
     return [mirrored_starts(*along) for along in zip(shape, sides, chosen, strict=True)]
 
