@@ -73,7 +73,6 @@ def simulated():
 
 def speed_inputs():
     """Simulated scans and, if VOXMEANS_DATA is set, real ones, mirrored to the size."""
-    yield "rock, 256²", voxmeans.phantoms.rock((256, 256), rng=909)[0], 4
     for ndim, side, name in ((2, 1024, "1024²"), (2, 2048, "2048²"), (3, 200, "200³")):
         for k in (2, 4, 8) if side != 1024 else (4,):
             options = {"ndim": ndim, "side": side, "shading": "none", "shapes": ["blobs"]}
@@ -95,7 +94,7 @@ def speed():
             for call in (voxmeans.segment, voxmeans.fit)
         )
         theirs = timed(partial(peers.gaussian_and_thresholds, image, k))[0]
-        least = 2 if image.size >= 4e6 else 1 if image.size >= 1e6 else 0
+        least = 2 if image.size >= 4e6 else 1
         ratio = goal(f"{theirs / ours:.2f}x", theirs >= least * ours)
         fastest = timed(partial(peers.blur_and_thresholds, image, k))[0]
         row(name, k, ms(ours), ms(fit), ms(theirs), ratio, ms(fastest))
